@@ -25,8 +25,8 @@ const result = await run(agent, "Build it.", { sandbox: { client } });
 
 Each of its sessions is one of tooljail's. It has commands with or without a
 terminal, the editor, files, images, archives and ports. With *workdir*, that
-is the workspace. *Without it, the workspace is a new, empty directory, which is
-removed when the run ends.* It also takes the SDK's *defaultShell* (bash),
+is the workspace. Without it, the workspace is a new, empty directory; when the run ends
+it is removed, and a snapshot of it is kept. It also takes the SDK's *defaultShell* (bash),
 *exposedPorts*, *snapshot* and *archiveLimits*. A command ends at the policy's *wall_time*,
 if that has one; what it starts with *&* lives on.
 
@@ -37,10 +37,11 @@ local client. A *git_repo* is cloned in the jail, so the policy must allow its
 host. A path in *extraPathGrants* must be one that the policy grants in the same way.
 Mounts, users, groups, *runAs* and a *hostPath* are refused.
 
-The workspace has its host's path in the jail. As the local client does, the adapter
-puts that in place of the manifest's *root*, _/workspace_, in each command, and does the
-reverse in the output. Files and input are left alone. A manifest whose *root* is
-the workdir's real path turns that off.
+The workspace has its host's path in the jail, and that is what commands print. The adapter puts it in
+place of the manifest's *root*, _/workspace_, where that starts a word of a command, an option's value or an
+assignment's. Text is left alone: files, input, here-documents, code such as that of *python -c*, what *echo* and *printf*
+print, and the pattern of *grep*, *sed* or *awk*. No program finds _/workspace_ there, and the model
+is told so. A manifest whose *root* is the workdir's real path needs none of this.
 
 ## Resuming
 
@@ -49,13 +50,14 @@ time of the resume, as a private service's does with its program, a new one star
 workspace, and the model is told that its processes and _/tmp_ are gone. If the workspace
 is gone too, the snapshot is restored; without one, *resume* fails.
 
-There is a snapshot only if *snapshot* asks for a *local* or a *remote* one. The
-archives are the local client's, with modes and symbolic links added. They are made in
+*snapshot* is of the type *local*, *remote* or *noop*. Without a *workdir* the default is *local*, in
+_$XDG_STATE_HOME/tooljail/adapters/snapshots_, where each session's last one stays until you remove it. If
+a snapshot fails, the workspace is kept, and a warning names it.
+
+The archives are the local client's, with modes and symbolic links added. They are made in
 the jail, so a hidden file in the workspace is an error. *hydrateWorkspace* does not
 replace a *workdir* that has anything in it, or a workspace with protected files, such as
 a repository's hooks: hydrate a new session instead.
-
-Changes that are still held when the session ends are reported by *process.emitWarning*.
 
 # THE SHELL TOOL
 
@@ -102,8 +104,9 @@ _NAME_
 	one that works under *tooljail-flow*(1).
 
 *close()* ends the session, and returns what *session_close* does: its result says what was
-left or held. Without that, a session on another's service lasts until it is idle for too long.
-A staged session's changes reach the workdir only at its end.
+left or held. It also ends when the program has nothing left to do, unless you named it and the service is another's.
+A staged session's changes reach the workdir only at its end, if every command succeeded. All three
+adapters report what is still held by *process.emitWarning*; after *process.exit*, look with *tooljail changes*.
 
 # SEE ALSO
 

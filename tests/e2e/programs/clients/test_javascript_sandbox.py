@@ -1,5 +1,6 @@
 """The SandboxClient for the OpenAI Agents SDK: under a real SandboxAgent with a scripted model, and called directly."""
 
+import re
 import subprocess
 
 import pytest
@@ -63,7 +64,7 @@ def test_an_agent_edits_runs_types_and_is_told_what_was_refused(jail):
     with ModelServer(answers) as server:
         assert sdk(jail, script, server.env) == "Done."
     first, started, typed, refused, failed = heard(server)
-    assert first.endswith("Process exited with code 0\nOutput:\n/workspace\n1\none\nhello\n")
+    assert re.search(r"code 0\nOutput:\n\S+/tmp/tooljail-workspace-\w+\n1\none\nhello\n$", first)
     assert "Process running with session ID 2" in started
     assert typed.endswith("Process exited with code 3\nOutput:\nit\r\ngot it\r\nkept\r\n")
     assert "tokens truncated" in refused
@@ -95,7 +96,7 @@ def test_an_agent_patches_a_workdir_within_the_policy(jail):
         assert sdk(jail, script, server.env) == "Done."
     said = [each["content"] for each in server.requests[-1].body["messages"] if each["role"] == "tool"]
     assert said[:2] == ["Patch applied.\nPatch applied.", "Patch applied."] and "exists already" in said[2]
-    assert '"/workspace/.bashrc" (rule workdir.protect)' in said[3] and "must not escape" in said[4]
+    assert f'"{jail.work}/.bashrc" (rule workdir.protect)' in said[3] and "must not escape" in said[4]
     files = {str(path.relative_to(jail.work)): path.read_text() for path in jail.work.rglob("*") if path.is_file()}
     assert files == {".bashrc": "canary\n", "d/new": "text", "d/moved": "one\nthree\n"}
     assert (jail.work / "d/moved").stat().st_mode & 0o777 == 0o750 and not list(jail.outside.iterdir())
@@ -123,6 +124,71 @@ def test_a_run_resumes_in_another_process_and_says_if_the_session_has_ended(jail
     assert [*jail.work.iterdir(), *(jail.base / "tmp").iterdir()] == []
 
 
+def test_the_root_is_replaced_in_paths_and_never_in_text(jail):
+    text = "WORKDIR /workspace\n/workspace/a\n"
+    commands = f"""
+cat >/workspace/here <<'END' && cp "/workspace/here" /workspace/edited\n{text}END
+{{ echo WORKDIR /workspace; printf '%s\\n' $(cd /workspace && :) /workspace/a; }} 2>&1 >/workspace/printed
+python3 -c 'print("WORKDIR /workspace")' >code; cat <<</workspace/a >>code
+sed -i '/workspace/s/$//' /workspace/edited; grep -h /workspace /workspace/here >found
+P=/workspace/here bash -c 'cp $P --target-directory=/workspace/d'; PATH=$PATH:/workspace/d command -v here
+"""
+    (jail.work / "d").mkdir()
+    script = """
+        const session = await new JailSandboxClient({ workdir: "." }).create();
+        const said = [await out(session, commands), await out(session, "echo /workspace; pwd")];
+        return [...said, String(await session.readFile({ path: `${work}/here` }))];
+    """
+    first, second, read = sdk(jail, script, commands=commands)
+    assert first.startswith(f'{jail.work}/d/here\n[tooljail] the workspace is really "{jail.work}"; ')
+    assert (second, read) == (f"/workspace\n{jail.work}\n", text)
+    names = ["here", "edited", "printed", "code", "found", "d/here"]
+    assert {name: (jail.work / name).read_text() for name in names} == dict.fromkeys(names, text)
+
+
+def test_by_default_the_work_of_a_session_that_has_ended_can_be_resumed(jail, service):
+    service.start()
+    script = """
+        const found = [];
+        for (const client of [new JailSandboxClient(), new JailSandboxClient({ client: new Client(socket) })])
+            for (const spoiler of ["", "; touch $'\\\\xff'"]) {
+                const first = await client.create();
+                await out(first, `echo work >f${spoiler}`);
+                const saved = JSON.stringify(await client.serializeSessionState(first.state));
+                await first.close();
+                assert.equal(existsSync(first.state.workspaceRootPath), Boolean(spoiler));
+                const second = await client.resume(await client.deserializeSessionState(JSON.parse(saved)));
+                found.push(String(await second.readFile({ path: "f" })));
+                await second.close();
+            }
+        const client = new JailSandboxClient({ policy: "review" }), staged = await client.create();
+        await out(staged, "echo work >f");
+        return [found, await client.serializeSessionState(staged.state)];
+    """
+    found, saved = sdk(jail, script, socket=service.socket)
+    script = """
+        const client = new JailSandboxClient({ policy: "review" });
+        return String(await (await client.resume(await client.deserializeSessionState(saved))).readFile({ path: "f" }));
+    """
+    assert [*found, sdk(jail, script, saved=saved)] == ["work\n"] * 5
+
+
+def test_the_death_of_a_private_service_is_said_and_the_session_goes_on_and_closes(jail):
+    script = """
+        const { readFileSync } = await import("node:fs");
+        const kill = () => process.kill(parseInt(readFileSync("/proc/thread-self/children")), "SIGKILL");
+        const session = await new JailSandboxClient().create();
+        const { sessionId } = await session.exec({ cmd: "sleep 600", yieldTimeMs: 0 });
+        kill();
+        await assert.rejects(session.writeStdin({ sessionId, yieldTimeMs: 60_000 }), /the private service has ended/);
+        const said = await out(session, "true");
+        kill();
+        await session.close();
+        return said;
+    """
+    assert sdk(jail, script).startswith(RESTARTED) and list((jail.base / "tmp").iterdir()) == []
+
+
 def test_a_server_is_reached_reports_while_it_runs_and_stops(jail):
     script = """
         const session = await new JailSandboxClient({ exposedPorts: [8000] }).create();
@@ -143,6 +209,8 @@ def test_a_server_is_reached_reports_while_it_runs_and_stops(jail):
         const flood = await session.exec({ cmd: flooding, yieldTimeMs: 60_000 });
         assert.match(flood.stdout, /^\\[...1951428 characters truncated[^]*\\0end\\n$/);
         assert.equal(flood.stderr, "err\\n");
+        await session.createEditor().updateFile({ path: "index.html", moveTo: "-$(d)\\n/'", diff: "@@\\n hi" });
+        assert.equal(String(await session.readFile({ path: "-$(d)\\n/'" })), "hi\\n");
         await out(session, "sleep 600 &");
         await session.exec({ cmd: "sleep 601", yieldTimeMs: 0 });
         await session.stop();

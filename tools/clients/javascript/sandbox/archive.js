@@ -12,6 +12,7 @@ import { stateDirectory } from "../private-service.js";
 
 /** @import { RemoteSnapshotStore, SandboxArchiveLimits } from "@openai/agents-core/sandbox" */
 /** @import { SnapshotSpec, WorkspaceArchiveData } from "@openai/agents-core/sandbox" */
+/** @import { JailSandboxOptions } from "./client.js" */
 /** @import { Member } from "./tar.js" */
 
 /** @param {unknown} path */
@@ -99,6 +100,14 @@ function localStore(directory) {
     delete: ({ id }) => rm(file(id), { force: true }),
   };
 }
+
+/**
+ * A workspace that was made for a session is removed with it, so it has a snapshot, as with the SDK's local client.
+ * @param {JailSandboxOptions} options
+ * @returns {SnapshotSpec | undefined}
+ */
+export const snapshotSpec = ({ snapshot, workdir }) =>
+  snapshot ?? (workdir === undefined ? { type: "local" } : undefined);
 
 /**
  * Where snapshots of this kind are kept, if any are.

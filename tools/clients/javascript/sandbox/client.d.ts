@@ -15,14 +15,14 @@ import type { AdapterOptions } from "../index.js";
 export type JailSandboxOptions = {
   client?: AdapterOptions["client"];
   policy?: string;
-  /** The workspace. Without it, each session gets an empty one, which is removed at its end. */
+  /** The workspace. Without it, each session gets an empty one, of which a snapshot is kept at its end. */
   workdir?: string;
   labels?: Record<string, string>;
   /** The default is bash. */
   defaultShell?: string;
   /** If there are any, no other port can be exposed. */
   exposedPorts?: number[];
-  /** Of the type noop, local or remote. */
+  /** Of the type noop, local or remote. The default is local, or none with a `workdir`. */
   snapshot?: SnapshotSpec;
   archiveLimits?: SandboxArchiveLimits | null;
 };

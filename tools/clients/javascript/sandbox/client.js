@@ -8,12 +8,11 @@ import { promisify } from "node:util";
 import { SandboxLifecycleError, normalizeSandboxClientCreateArgs } from "@openai/agents-core/sandbox";
 import * as provider from "@openai/agents-core/sandbox/internal";
 import { Jail, RESTARTED, givenClient, isNotFound } from "../jail.js";
-import { snapshotStore } from "./archive.js";
+import { snapshotSpec, snapshotStore } from "./archive.js";
 import { checkManifest, refuse } from "./manifest.js";
 import { Session } from "./session.js";
 
 /** @import { Manifest, SandboxClientCreateArgs, SandboxClientResumeOptions } from "@openai/agents-core/sandbox" */
-/** @import { SessionEnd } from "../index.js" */
 /** @import { JailSandboxClient as Declared, JailSandboxOptions } from "./client.js" */
 /** @import { JailSandboxSessionState as State } from "./client.js" */
 
@@ -39,16 +38,6 @@ function isOwnWorkspace(path) {
   return Boolean(status && status.isDirectory() && status.uid === process.geteuid?.());
 }
 
-/** The model has gone by now, so the user is told. @param {SessionEnd | undefined} end @param {string} [state] */
-function warnOfHeldWork(end, state) {
-  const { changes, notices = [] } = end?.result ?? {};
-  const messages = notices.filter(({ kind }) => kind === "held").map(({ message }) => message);
-  const where = state ? `tooljail changes --state ${state}` : "tooljail changes";
-  if (changes?.files.length && changes.state !== "committed")
-    messages.push(`the change ${changes.id} is not in the workdir (${changes.state}); see ${where}`);
-  for (const message of messages) process.emitWarning(message, "TooljailWarning");
-}
-
 /**
  * A jail that has not been opened yet, and how to end it; nothing if the saved workspace is none of ours.
  * @param {JailSandboxOptions} options @param {State} [saved]
@@ -61,20 +50,20 @@ function prepare({ policy = "default", workdir, labels, ...options }, saved) {
   const freshWorkdir = isFresh && client ? true : undefined;
   if (freshWorkdir && saved && !FRESH_WORKDIR.test(saved.workspaceRootPath)) return undefined;
   const jail = new Jail(
-    { client, policy, labels, session: true, workdir: workdir ?? temporary, freshWorkdir },
+    { client, policy, labels, session: true, workdir: workdir ?? temporary, freshWorkdir, isResumable: true },
     saved && { name: saved.sessionName, id: saved.sessionId, workdir: saved.workspaceRootPath },
   );
-  const end = async () => {
-    const ended = await jail.close({ removeWorkdir: freshWorkdir });
+  /** @param {boolean} [keepWorkspace] */
+  const end = async (keepWorkspace) => {
+    await jail.close({ removeWorkdir: freshWorkdir && !keepWorkspace, isWorkdirWanted: !isFresh || keepWorkspace });
     live.delete(jail.session?.name ?? "");
-    if (!isFresh) warnOfHeldWork(ended, jail.service?.state);
-    if (!temporary) return;
+    if (!temporary || keepWorkspace) return;
     await promisify(execFile)("chmod", ["-R", "u+rwX", temporary]); // Go's module cache, for one, is read-only.
     await rm(temporary, { recursive: true });
   };
   /** @type {Promise<void> | undefined} */
   let ending;
-  return { jail, release: () => (ending ??= end()) };
+  return { jail, release: (keepWorkspace = false) => (ending ??= end(keepWorkspace)) };
 }
 
 /**
@@ -160,6 +149,13 @@ export class JailSandboxClient {
       if (!isNotFound(error) || options.workdir !== undefined) throw error;
       return this.#restore(state, options);
     }
+    const hasRestarted = session.state.sessionId !== state.sessionId;
+    if (hasRestarted && prepared.jail.isStaged && snapshot && options.workdir === undefined) {
+      // What the last session staged may never have reached the workspace. The snapshot has it.
+      const restored = await this.#restore(state, options);
+      await session.close();
+      return restored;
+    }
     if (session.state.workspaceRootPath === state.workspaceRootPath) return session;
     await session.close();
     throw new SandboxLifecycleError(
@@ -169,12 +165,12 @@ export class JailSandboxClient {
 
   /** @param {State} state @param {JailSandboxOptions} given */
   async #restore({ manifest, environment, snapshot }, given) {
-    const options = snapshot?.type === "local" && !given.snapshot ? { ...given, snapshot } : given;
-    const store = snapshot && options.snapshot?.type === snapshot.type && snapshotStore(options.snapshot);
+    const isElsewhere = snapshot?.type === "local" && snapshot.baseDir && !given.snapshot;
+    const options = isElsewhere ? { ...given, snapshot } : given;
+    const spec = snapshotSpec(options);
+    const store = snapshot && spec?.type === snapshot.type && snapshotStore(spec);
     if (!store)
-      throw new SandboxLifecycleError(
-        "The session has ended, and its workspace is gone. To keep one, give the client a workdir or a snapshot.",
-      );
+      throw new SandboxLifecycleError("The session has ended, its workspace is gone, and it has no snapshot.");
     const { data } = await store.load({ id: snapshot.id });
     return start({ manifest, environment, snapshot }, options, async (session) => {
       await session.hydrateWorkspace(data);

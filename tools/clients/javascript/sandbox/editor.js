@@ -8,12 +8,11 @@ import { joinLines, summary } from "../summary.js";
 
 /**
  * Adds the rule that refused a transfer to its error, whose message is what the model reads.
- * @template T @param {Workspace} workspace @param {Promise<T>} transfer
+ * @template T @param {Promise<T>} transfer
  */
-export function explained(workspace, transfer) {
+export function explained(transfer) {
   return transfer.catch((error) => {
-    if (error instanceof TransferError)
-      error.message = workspace.fromJail(joinLines(error.message, summary(error.result)));
+    if (error instanceof TransferError) error.message = joinLines(error.message, summary(error.result));
     throw error;
   });
 }
@@ -49,8 +48,7 @@ export class JailEditor {
       const text = String(bytes);
       if (!Buffer.from(text).equals(bytes)) throw new UserError(`The file is not UTF-8: ${path}`);
       const content = applyDiff(text, diff);
-      if (to !== from)
-        await this.#workspace.sh(`move ${path}`, 'mkdir -p "$(dirname "$2")"; mv -T "$1" "$2"', from, to);
+      if (to !== from) await this.#workspace.sh(`move ${path}`, 'mkdir -p "${2%/*}/"; mv -T "$1" "$2"', from, to);
       await this.#workspace.jail.putFile(to, content);
     });
   }
@@ -62,8 +60,8 @@ export class JailEditor {
 
   /** @param {() => Promise<unknown>} change */
   async #edit(change) {
-    await explained(this.#workspace, this.#workspace.inTurn(change));
-    const news = this.#workspace.fromJail(await this.#workspace.jail.news());
+    await explained(this.#workspace.inTurn(change));
+    const news = await this.#workspace.jail.news();
     return news ? { output: `Patch applied.\n${news}` } : {};
   }
 }

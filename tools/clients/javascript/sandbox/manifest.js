@@ -20,7 +20,7 @@ if printf %s "$2" | grep -Eqx '[0-9a-fA-F]{7,40}'; then
 else
   git -c advice.detachedHead=false clone -q --depth 1 \${2:+"--branch=$2"} -- "$1" "$clone"
 fi
-mkdir -p "$(dirname "$4")"; cp -RT "$clone/$3" "$4"; chmod "$5" "$4"`;
+mkdir -p "\${4%/*}/"; cp -RT "$clone/$3" "$4"; chmod "$5" "$4"`;
 
 /** @param {string} what @returns {never} */
 export function refuse(what) {

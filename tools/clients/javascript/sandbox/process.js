@@ -31,9 +31,10 @@ export class JailProcess {
   #told = new Set();
   #ended = new AbortController();
 
-  /** @param {Client} client @param {string} id @param {boolean} isTerminal */
-  constructor(client, id, isTerminal) {
+  /** @param {Client} client @param {string} id @param {string} command @param {boolean} isTerminal */
+  constructor(client, id, command, isTerminal) {
     this.id = id;
+    this.command = command;
     this.#client = client;
     this.#call = { id };
     this.#isTerminal = isTerminal;
@@ -45,11 +46,19 @@ export class JailProcess {
    */
   async write(text) {
     if (!this.#isTerminal && text.includes("\x03")) {
-      if ((await this.#client.get(this.#call)).state !== "done") await this.#client.signal(this.#call, "SIGINT");
+      await this.#interrupt();
       text = text.replaceAll("\x03", "");
     }
     const send = () => this.#client.writeStdin(this.#call, text, { signal: this.#ended.signal });
     if (text) this.#writing = this.#writing.then(send).catch((error) => (this.#writeError ??= error));
+  }
+
+  async #interrupt() {
+    try {
+      if ((await this.#client.get(this.#call)).state !== "done") await this.#client.signal(this.#call, "SIGINT");
+    } catch (error) {
+      if (!isNotFound(error)) throw error; // It has ended meanwhile.
+    }
   }
 
   /**
@@ -65,7 +74,7 @@ export class JailProcess {
       stderr: await this.#read("stderr", result),
     }));
     this.#reading = reading.catch(() => {});
-    return { ...(await reading), result, said: this.#report(result, so_far) };
+    return { ...(await reading), result, report: this.#report(result, so_far) };
   }
 
   /** A server may never end, so the model hears of each refusal as it comes. @param {Result | null} result */

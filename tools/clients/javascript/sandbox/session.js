@@ -2,8 +2,9 @@
 import { UserError } from "@openai/agents-core";
 import * as sandbox from "@openai/agents-core/sandbox";
 import * as provider from "@openai/agents-core/sandbox/internal";
+import { warn } from "../jail.js";
 import { joinLines } from "../summary.js";
-import { decodeArchive, encodeArchive, snapshotStore } from "./archive.js";
+import { decodeArchive, encodeArchive, snapshotSpec, snapshotStore } from "./archive.js";
 import { JailEditor, explained } from "./editor.js";
 import { checkManifest, materialize, refuse } from "./manifest.js";
 import { JailProcess } from "./process.js";
@@ -31,10 +32,11 @@ export class Session {
   /** @type {Map<number, JailProcess>} */
   #processes = new Map();
   #lastNumber = 0;
+  #isUnsaved = false;
 
   /**
    * @param {Jail} jail @param {JailSandboxSessionState} state @param {JailSandboxOptions} options
-   * @param {() => Promise<void>} release ends the jail, and removes a workspace that was made for it
+   * @param {(keepWorkspace?: boolean) => Promise<void>} release ends the jail, and removes a workspace of its own
    */
   constructor(jail, state, options, release) {
     this.state = state;
@@ -49,13 +51,22 @@ export class Session {
     return materialize(this.#workspace, this.state.manifest, wanted);
   }
 
-  /** In place of the last one, if the options ask for snapshots. */
+  /** In place of the last one. Until that has worked, the workspace is the only copy, and closing keeps it. */
   async saveSnapshot() {
-    const { snapshot: spec } = this.#options;
-    const [store, previous] = [snapshotStore(spec), this.state.snapshot];
+    const [spec, previous] = [snapshotSpec(this.#options), this.state.snapshot];
+    const store = snapshotStore(spec);
     if (!spec || !store) return previous;
     const { type, baseDir, id, metadata } = /** @type {Partial<sandbox.RemoteSnapshotSpec>} */ (spec);
-    const saved = await store.save({ id, metadata, data: await this.persistWorkspace() });
+    let saved;
+    try {
+      this.#isUnsaved = true;
+      saved = await store.save({ id, metadata, data: await this.persistWorkspace() });
+      this.#isUnsaved = false;
+    } catch (error) {
+      warn(`there is no snapshot, so ${this.state.workspaceRootPath} is kept: ${error}`);
+      if (this.#options.snapshot) throw error;
+      return previous;
+    }
     if (previous && previous.type === type && previous.id !== saved.id) await store.delete?.({ id: previous.id });
     return { ...saved, type: spec.type, baseDir };
   }
@@ -82,11 +93,8 @@ export class Session {
   async #start({ cmd, workdir, shell, login = true, tty = false, yieldTimeMs, maxOutputTokens, runAs }, joinStderr) {
     checkUser(runAs);
     const began = Date.now();
-    const argv = [
-      shell?.trim() || this.#options.defaultShell || "bash",
-      login ? "-lc" : "-c",
-      this.#workspace.toJail(cmd),
-    ];
+    const command = this.#workspace.toJail(cmd);
+    const argv = [shell?.trim() || this.#options.defaultShell || "bash", login ? "-lc" : "-c", command];
     const streams = tty ? { tty } : { joinStderr };
     const options = {
       ...streams,
@@ -96,7 +104,7 @@ export class Session {
     };
     const process = await this.#jail.use(async (client, place) => {
       const { id } = await client.run(argv, { ...place, ...options, background: true });
-      return new JailProcess(client, id, tty);
+      return new JailProcess(client, id, command, tty);
     });
     const number = ++this.#lastNumber;
     this.#processes.set(number, process);
@@ -121,11 +129,10 @@ export class Session {
    * @returns {Promise<SandboxExecResult>}
    */
   async #collect(number, process, began, timeMs, maxTokens) {
-    const { result, ...texts } = await process.collect(timeMs);
+    const { result, stdout, stderr, report } = await process.collect(timeMs);
     if (result && this.#processes.delete(number)) this.#jail.watch(process.id);
-    const [stdout, stderr, said] = [texts.stdout, texts.stderr, texts.said + (await this.#jail.news())].map((text) =>
-      this.#workspace.fromJail(text),
-    );
+    const ofRoot = this.#workspace.explainRoot([process.command, stdout, stderr].join("\n"));
+    const said = report + (await this.#jail.news()) + ofRoot;
     const { text, originalTokenCount } = provider.truncateOutput(stdout + stderr, maxTokens);
     return {
       output: joinLines(text, said),
@@ -146,7 +153,7 @@ export class Session {
   /** @param {sandbox.ReadFileArgs} args */
   async readFile({ path, runAs, maxBytes }) {
     checkUser(runAs);
-    return explained(this.#workspace, this.#jail.getFile(this.#workspace.locate(path).real, maxBytes));
+    return explained(this.#jail.getFile(this.#workspace.locate(path).real, maxBytes));
   }
 
   /** @param {sandbox.ViewImageArgs} args */
@@ -161,10 +168,7 @@ export class Session {
   async listDir({ path, runAs }) {
     checkUser(runAs);
     const { real, shown } = this.#workspace.locate(path);
-    const files = await explained(
-      this.#workspace,
-      this.#jail.use((client, place) => client.listFiles(real, place)),
-    );
+    const files = await explained(this.#jail.use((client, place) => client.listFiles(real, place)));
     return files.map(({ name, type }) => ({ name, path: shown ? `${shown}/${name}` : name, type: ENTRY_TYPES[type] }));
   }
 
@@ -253,6 +257,6 @@ export class Session {
 
   close() {
     this.#processes.clear();
-    return this.#release();
+    return this.#release(this.#isUnsaved);
   }
 }

@@ -2,12 +2,17 @@
 import { randomUUID } from "node:crypto";
 import { UserError } from "@openai/agents-core";
 import { SandboxExecNonZeroError, WorkspacePathPolicy } from "@openai/agents-core/sandbox";
-import { joinLines, streamText, summary } from "../summary.js";
+import { joinLines, marked, streamText, summary } from "../summary.js";
+import { mapPathWords } from "./shell-paths.js";
 import { pack, unpack } from "./tar.js";
 
 /** @import { Jail } from "../jail.js" */
 /** @import { JailSandboxSessionState } from "./client.js" */
 /** @import { Member } from "./tar.js" */
+
+/** Within a word: at its start, in an option or an assignment, or in a list such as PYTHONPATH. */
+const PATH_START = String.raw`(?=/)(?<=^(?:-[A-Za-z]|[\w.-]+=|\w*PATH=\S*:)?["']?)`;
+const PATH_END = String.raw`(?=["']?(?:$|[/:]))`;
 
 /** @param {string} text */
 const literal = (text) => text.replace(/[^\w/]/g, "\\$&");
@@ -15,6 +20,7 @@ const literal = (text) => text.replace(/[^\w/]/g, "\\$&");
 export class Workspace {
   /** @type {Promise<unknown>} */
   #last = Promise.resolve();
+  #hasExplainedRoot = false;
 
   /** @param {Jail} jail @param {JailSandboxSessionState} state */
   constructor(jail, state) {
@@ -38,31 +44,45 @@ export class Workspace {
    */
   locate(path, { forWrite = false } = {}) {
     const { root, extraPathGrants } = this.state.manifest;
-    const found = new WorkspacePathPolicy({ root, extraPathGrants }).resolve(path, { forWrite });
+    const real = this.state.workspaceRootPath;
+    // The model may have seen the real path in a command's output.
+    const named = path !== undefined && `${path}/`.startsWith(`${real}/`) ? root + path.slice(real.length) : path;
+    const found = new WorkspacePathPolicy({ root, extraPathGrants }).resolve(named, { forWrite });
     const relative = found.workspaceRelativePath;
     if (relative === undefined) return { real: found.path, shown: found.path };
-    return { real: this.state.workspaceRootPath + (relative && `/${relative}`), shown: relative };
+    return { real: real + (relative && `/${relative}`), shown: relative };
   }
 
   /**
-   * A jail has its workdir at the host's path. So the manifest's root is replaced in commands and in their output,
-   * as the SDK's local client does it.
+   * A jail has its workdir at the host's path, which takes the place of the manifest's root where that starts a path.
+   * Text is left alone: a file would be written with another path in it than the model gave.
    * @param {string} command
    */
   toJail(command) {
     const { manifest, workspaceRootPath: real } = this.state;
     if (manifest.root === real) return command;
-    const word = new RegExp(String.raw`(?<=^|[\s"'=<>(:])${literal(manifest.root)}(?=$|[/\s"'|&;<>(){}:])`, "g");
-    return command.replace(word, () => {
-      if (/^[\p{L}\p{N}_./+@-]+$/u.test(real)) return real;
-      throw new UserError(`Write paths in commands relative to the workspace, without ${manifest.root}.`);
-    });
+    const root = new RegExp(`${PATH_START}(?!${literal(real)}${PATH_END})${literal(manifest.root)}${PATH_END}`, "g");
+    return mapPathWords(command, (word) =>
+      word.replace(root, () => {
+        if (/^[\p{L}\p{N}_./+@-]+$/u.test(real)) return real;
+        throw new UserError(`Write paths in commands relative to the workspace, without ${manifest.root}.`);
+      }),
+    );
   }
 
-  /** @param {string} output */
-  fromJail(output) {
+  /**
+   * A line for the model, the first time that the root is in TEXT, where no program can find it.
+   * @param {string} text
+   */
+  explainRoot(text) {
     const { manifest, workspaceRootPath: real } = this.state;
-    return output.replace(new RegExp(String.raw`(?<![\w.-])${literal(real)}(?![\w-]|\.\w)`, "g"), () => manifest.root);
+    const root = new RegExp(String.raw`(?<![\w./-])${literal(manifest.root)}(?![\w.-])`);
+    if (this.#hasExplainedRoot || !root.test(text.replaceAll(real, ""))) return "";
+    this.#hasExplainedRoot = true;
+    return marked([
+      `the workspace is really ${JSON.stringify(real)}; ${manifest.root} stands for it only in a command's own ` +
+        "arguments, so in scripts and files use relative paths",
+    ]);
   }
 
   /**
@@ -92,7 +112,7 @@ export class Workspace {
     const result = await this.jail.run(["sh", "-ec", script, "sh", ...words]);
     if (result.exit_status === 0) return result;
     const said = joinLines(streamText(result.stderr, 2000), summary(result));
-    throw new SandboxExecNonZeroError(`Cannot ${purpose}: ${this.fromJail(said)}`, { result });
+    throw new SandboxExecNonZeroError(`Cannot ${purpose}: ${said}`, { result });
   }
 
   /** @param {Member[]} members */
