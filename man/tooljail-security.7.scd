@@ -71,7 +71,7 @@ caller lacks.
 
 *tooljail-init*, PID 1 of the jail
 	*src/sandbox/init*, and seven modules of *src/lib/base*: error, fd, memory, path, resolve,
-	tree and unshare. That is about 3,500 lines, with libc, libcap and libnl. It is executed
+	tree and unshare. That is about 4,100 lines, with libc, libcap and libnl. It is executed
 	with no environment, so it holds nothing of the supervisor's memory.
 
 	It has the caller's ids; a root caller is user 1000 inside. While it builds the jail, it has
@@ -81,11 +81,15 @@ caller lacks.
 	bounding set. Landlock does not confine init. It runs under the standard seccomp allowlist,
 	unless *syscalls* names a call outside that, but not under the tool's second filter, which
 	refuses mounts. The tool cannot trace it or read its memory: it is not dumpable, and it has
-	capabilities that the tool lacks.
+	capabilities that the tool lacks. A session's init also keeps CAP_NET_ADMIN,
+	CAP_NET_BIND_SERVICE and CAP_NET_RAW, to add routes and listeners to the jail's own network.
 
 	Its hostile input is the jail's file tree, its children's exits, and paths of the tool's
 	choosing that the supervisor relays (_copy_up.c_, _review_mounts.c_). From the gateway it
-	takes only one byte, which asks for a new socket for a published port.
+	takes only one byte, which asks for a new socket for a published port. In a session it takes
+	nothing from the gateway, but more from the supervisor: to add and remove masks and pins, and to
+	open a read-only directory of the jail's own for new settings (_update.c_); and to open sockets
+	and add routes (_network.c_).
 
 *The supervisor*, outside the jail
 	The rest of *src/sandbox*, but for _gateway_. It runs in *tooljail run*, or in a fork of that or of the
@@ -94,7 +98,8 @@ caller lacks.
 
 	Its hostile input is the workdir and git's files in it (_plan_, _review_), the arguments of
 	watched calls (_monitor_), a staged layer (_staging_), the jail's */proc* (_limits_), and
-	the tool's output and the gateway's reports (_supervisor_).
+	the tool's output and the gateway's reports (_supervisor_). A session's also plans while
+	the tool runs, and takes the gateway's requests to connect (_egress_growth.c_).
 
 *The gateway and its resolver*, outside the jail
 	*src/sandbox/gateway*. Neither has a capability. The gateway is confined as under *THE
@@ -125,8 +130,8 @@ too. *tooljail-file* and *tooljail-probe* run as tools, and are not trusted.
 . *src/sandbox/seccomp/syscalls.c* and *src/sandbox/jail/landlock.c*: what those two walls allow.
 . *src/sandbox/plan*: _plan.h_, _layout.c_ and _masks.c_, which decide what is mounted.
 . *src/sandbox/supervisor*: _sandbox.c_ and _sandbox_exec.c_, the order of a call.
-. For a session, *src/sandbox/init/launcher.c*, and in *src/sandbox/session*: _request.c_, _admit.c_,
-  _launch.c_ and _processes.c_.
+. For a session, _launcher.c_ and _update.c_ in *src/sandbox/init*, and in *src/sandbox/session*:
+  _request.c_, _admit.c_, _launch.c_, _processes.c_, _host.c_, _host_masks.c_ and _grants.c_.
 . *src/sandbox/gateway*: _confine.c_ and _connection.c_, with *src/lib/policy/network.c*.
 . *src/sandbox/monitor/observer.c*, and each client in its table that acts for the tool.
 . *src/sandbox/staging/transaction.c* and *src/sandbox/review/planted.c*, which change the
@@ -160,8 +165,27 @@ a later call. Only *session allow* and *publish* open anything, and each is logg
 	supervisor's own PID namespace, which no process in any jail can open. A service's clients
 	reach only the sessions of that service, but all of those.
 
-*What the host would run is looked for when each call returns*, and at the session's end.
-	A process in the background can put it back meanwhile; see *WHAT GIT RUNS*.
+*Mounts are fixed, and masks follow the host.*
+	Before a call, the jail is planned again if a file that its plan came from has changed. It gets
+	the masks of a new jail, but no new grant, and loses none. Between calls, running processes have
+	what they would in one long call; see *HIDE AND PROTECT*. A new mask does not take from a process
+	a file that it has open, or a directory that it is in. So while one runs, a call is refused if a
+	mask would give way to one on a directory above it. A call is also refused if a variable such as
+	*CARGO_HOME* has come to name a credential that the jail shows.
+
+*What the host would run is looked for when any call returns*, and at the session's end.
+	It is taken out, and reported with that call, whichever call made it; even one that is still at
+	work. A process in the background can put it back meanwhile; see *WHAT GIT RUNS*.
+
+*A rule that is allowed later is judged as the policy's are.*
+	*deny*, *ask*, HTTP rules and the guard for private addresses hold. Landlock has fixed the
+	gateway's ports, so the supervisor connects a later rule's for it. Like Landlock, it checks the
+	port and not the address.
+
+*A published port is open to every local user.*
+	It is on the host's 127.0.0.1, with no authentication, until the session ends. No policy forbids
+	it, and any client of a service may publish any port of that service's sessions. Only the owner
+	may *allow*.
 
 # WHAT IS NOT PROMISED
 
