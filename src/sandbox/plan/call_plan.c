@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/glob.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "sandbox/plan/git.h"
 #include "sandbox/plan/update.h"
@@ -15,6 +17,7 @@ struct caller_plan {
     struct planner planner;
     struct string_list environment; /* as it was asked for, and a last NULL that `count` leaves out */
     bool is_trusted;
+    struct variable_list moved; /* those of `inherit.moved_by` that are not as at the session's start */
     json_t *variables;
     struct notices lacking;
 };
@@ -73,12 +76,57 @@ static void report_lacking(struct caller_plan *caller)
         const char *name = locations->items[i].name;
         const char *first = environment_get(caller->plan.origin->request.environment, name);
         const char *now = environment_get(caller->request.environment, name);
-        if (strcmp(first ? first : "", now ? now : "") != 0)
-            notices_printf(&caller->lacking, "not_visible", NULL,
-                           "%s has changed since the session began, and its jail has the settings and "
-                           "caches of the old place; for the new one, stop the session",
-                           name);
+        if (strcmp(first ? first : "", now ? now : "") == 0)
+            continue;
+        const char *place = moved_destination(planner, &locations->items[i]);
+        if (place)
+            LIST_ADD(&caller->plan.arena, &caller->moved, (struct variable){name, place});
+        notices_printf(&caller->lacking, "not_visible", NULL,
+                       "%s has changed since the session began, and its jail has the settings and "
+                       "caches of the old place; for the new one, stop the session",
+                       name);
     }
+}
+
+/* A match of PATTERN that the jail shows, or NULL. With ONLY_READ, not one that the tool may write. */
+static const char *find_shown(const struct plan *plan, const struct host *host, const char *pattern,
+                              bool only_read)
+{
+    struct string_list matches = host_expand(host, pattern);
+    for (size_t i = 0; i < matches.count; i++) {
+        struct host_path found = host_locate(host, matches.items[i]);
+        const struct mount *mount = plan_mount_at(plan, found.path);
+        const struct ruled_path *mask = plan_mask_at(plan, found.path);
+        if (!found.error && mount_is_grant(mount) && !(mask && (mask->rule->hides || mask->rule->copy)) &&
+            !(only_read && (mount->kind == MOUNT_WRITE || path_within(found.path, plan->workdir))))
+            return found.path;
+    }
+    return NULL;
+}
+
+/* The session's plan knows only the first caller's variables, so it has no mask for what a later one moves.
+ */
+static int check_moved(const struct caller_plan *caller, const struct variable *moved, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct planner *planner = &caller->planner;
+    const struct policy *policy = caller->request.policy;
+    const char *shown = NULL, *place = glob_escape(&arena, moved->value);
+    struct host host = planner->host;
+    host.arena = &arena;
+    for (size_t i = policy->filesystem.hide.count; i < planner->filesystem.hide.count && !shown; i++)
+        if (path_within(planner->filesystem.hide.items[i].text, place))
+            shown = find_shown(&caller->plan, &host, planner->filesystem.hide.items[i].text, false);
+    for (size_t i = policy->inherit.settings.count + policy->inherit.toolchain_settings.count;
+         i < planner->settings.count && !shown; i++)
+        if (path_within(planner->settings.items[i].path, moved->value))
+            shown = find_shown(&caller->plan, &host, planner->settings.items[i].path, true);
+    if (!shown)
+        return 0;
+    return error_set(
+        err, 0,
+        "%s leads to %s, which may hold a credential, and the session began without a mask for it; %s",
+        moved->name, shown, PLAN_RESTART_HINT);
 }
 
 static int plan_caller(struct caller_plan *caller, struct error *err)
@@ -135,6 +183,9 @@ int call_plan_build(struct call_plan *out, struct caller_plan **cache, struct pl
     if (!is_cached(*cache, request) && cache_caller(cache, plan, request, err) < 0)
         return -1;
     const struct caller_plan *caller = *cache;
+    for (size_t i = 0; i < caller->moved.count; i++)
+        if (check_moved(caller, &caller->moved.items[i], err) < 0)
+            return -1;
     plan->git.has_unscoped_credential |= caller->plan.git.has_unscoped_credential;
 
     struct plan own = borrow(&caller->plan);

@@ -7,6 +7,8 @@
 void moved_plan(struct planner *planner);
 /* Adds scratch space for each moved directory that the layout has no writable mount for. */
 void moved_plan_space(struct planner *planner);
+/* Where the caller's variable has moved LOCATION, or NULL. Of a list, as in GOPATH, the first counts. */
+const char *moved_destination(const struct planner *planner, const struct variable *location);
 /* Where the caller's variables have moved PATH, or PATH. */
 const char *moved_path(const struct planner *planner, const char *path);
 

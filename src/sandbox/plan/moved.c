@@ -5,8 +5,7 @@
 #include "lib/base/path.h"
 #include "sandbox/plan/inherit.h"
 
-/* Where the caller's variable has moved LOCATION, or NULL. Of a list, as in GOPATH, the first counts. */
-static const char *destination(const struct planner *planner, const struct variable *location)
+const char *moved_destination(const struct planner *planner, const struct variable *location)
 {
     const char *value = environment_get(planner->request->environment, location->name);
     if (!value || value[0] != '/' || strlen(value) >= PATH_MAX)
@@ -26,7 +25,7 @@ const char *moved_path(const struct planner *planner, const char *path)
     const char *moved = path;
     size_t longest = 0;
     for (size_t i = 0; i < locations->count; i++) {
-        const char *from = locations->items[i].value, *to = destination(planner, &locations->items[i]);
+        const char *from = locations->items[i].value, *to = moved_destination(planner, &locations->items[i]);
         if (to && path_within(path, from) && strlen(from) > longest) {
             longest = strlen(from);
             moved = move(&planner->plan->arena, path, from, to);
@@ -105,7 +104,7 @@ void moved_plan(struct planner *planner)
 
     for (size_t i = 0; i < policy->inherit.moved_by.count; i++) {
         const struct variable *location = &policy->inherit.moved_by.items[i];
-        const char *to = destination(planner, location);
+        const char *to = moved_destination(planner, location);
         if (to)
             follow(planner, location->value, to);
     }

@@ -57,3 +57,15 @@ def test_stopping_an_earlier_calls_process_is_ordinary_work(session):
     silent(session.sh("sleep 1000 >/dev/null 2>&1 &"))
     silent(session.run("pkill", "sleep"))
     assert "only the processes of this session" in said(session.run("pkill", "dockerd"), "not_visible")[0]
+
+
+def test_a_variable_that_comes_to_name_a_credential_in_sight(jail, session):
+    put(jail.work / "cargo/config.toml", "open\n")
+    silent(session.run("true"))
+    jail.env["CARGO_HOME"] = str(jail.work / "cargo")
+    assert session.sh("cat cargo/config.toml").clean() == "open\n"
+    put(jail.work / "cargo/credentials.toml", "token\n")
+    result = session.sh("cat cargo/*")
+    assert result.status == 125 and f"CARGO_HOME leads to {jail.work}/cargo/credentials.toml" in result["error"]
+    session.stop()
+    assert session.sh("cat cargo/*").out == "open\n"
