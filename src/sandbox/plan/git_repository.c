@@ -169,6 +169,16 @@ static void explain_alternates(struct planner *planner, const char *repository)
     }
 }
 
+/* A tool can move HEAD away, which must not show the next call the credentials. */
+static bool is_config_without_head(struct planner *planner, const struct ruled_path *match)
+{
+    struct git_config config;
+    if (!match->rule->is_git_config || !has_config_name(match->path))
+        return false;
+    const char *text = git_read_text(&planner->host, match->path);
+    return text && git_config_parse(&config, &planner->plan->arena, text);
+}
+
 static void plan_configs(struct planner *planner, const struct ruled_paths *matches)
 {
     struct plan *plan = planner->plan;
@@ -176,12 +186,13 @@ static void plan_configs(struct planner *planner, const struct ruled_paths *matc
     for (size_t i = 0; i < matches->count; i++) {
         const struct ruled_path *match = &matches->items[i];
         struct host_path found = {.error = 1};
-        if (is_config(planner, match))
+        bool has_head = is_config(planner, match);
+        if (has_head || is_config_without_head(planner, match))
             found = host_locate(&planner->host, match->path);
         if (found.error || !S_ISREG(found.status.st_mode) || !is_granted(plan, match->path) ||
             search_hides(plan, matches, match->path))
             continue;
-        bool editable = is_editable(plan, matches, match->path);
+        bool editable = has_head && is_editable(plan, matches, match->path);
         if (editable)
             LIST_ADD(&plan->arena, &plan->git.configs, match->path);
         /*
