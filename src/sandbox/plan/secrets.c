@@ -157,9 +157,10 @@ static void hide_unreadable(struct planner *planner, struct search *search, cons
     struct plan *plan = planner->plan;
     char above[PATH_MAX];
     struct host_path found = host_locate(&planner->host, path);
-    while (found.error == EACCES)
+    /* A running tool may have opened the directory again by now. */
+    while (found.error == EACCES || (!found.error && !S_ISDIR(found.status.st_mode)))
         found = host_locate(&planner->host, path_parent(above, found.path));
-    if (found.error || !S_ISDIR(found.status.st_mode) || !path_within(found.path, plan->workdir) ||
+    if (found.error || !path_within(found.path, plan->workdir) ||
         (found.status.st_uid != planner->request->caller->uid && access(found.path, X_OK) < 0))
         return;
     struct rule *rule = arena_alloc(&plan->arena, sizeof *rule);

@@ -35,7 +35,9 @@ struct mask_comparison {
     dev_t root_device, scratch_device;
     struct jail_update update;
     bool lacks_mask, keeps_stale;
-    size_t pin_views; /* with their covers */
+    size_t pin_views;            /* with their covers */
+    struct string_list outdated; /* masks that stay, and show less than a new jail would */
+    const char *exposed;         /* see host_masks_check */
 };
 
 static enum shown shown_by(const struct mask_comparison *comparison, int point)
@@ -84,24 +86,33 @@ static void compare_mask(struct mask_comparison *comparison, const struct ruled_
         LIST_ADD(comparison->arena, &comparison->update.stricter, *mask);
 }
 
-static bool is_unwanted(const struct mask_comparison *comparison, const struct mount *mount, const char *path)
+/* Whether the plan only protects PATH, and the mount there hides it or shows a copy. */
+static bool shows_too_little(const struct mask_comparison *comparison, const char *path)
 {
     const struct ruled_path *mask = PATH_FIND(comparison->next->masks, path);
-    /* In an overlay a mask keeps the host's old file in sight, so each is mounted anew. */
-    if (!mask || mount->staged)
-        return true;
-    if (mask->rule->hides || mask->rule->copy)
+    if (!mask || mask->rule->hides || mask->rule->copy)
         return false;
     AUTO_FD int point = resolve_open(comparison->sandbox->classifier.jail_root, path);
-    return shown_by(comparison, point) != SHOWS_FILE;
+    enum shown shown = shown_by(comparison, point);
+    return shown == SHOWS_NOTHING || shown == SHOWS_COPY;
 }
 
-static bool has_mask_beneath(const struct plan *plan, const char *path)
+static bool has_mask_within(const struct plan *plan, const char *path)
 {
     for (size_t i = 0; i < plan->masks.count; i++)
-        if (path_within(plan->masks.items[i].path, path) && strcmp(plan->masks.items[i].path, path) != 0)
+        if (path_within(plan->masks.items[i].path, path))
             return true;
     return false;
+}
+
+/* Whether the new plan leaves PATH to a mask above it, which the jail has yet to get. */
+static bool is_under_new_mask(const struct mask_comparison *comparison, const char *path)
+{
+    const struct ruled_path *outer = plan_mask_at(comparison->next, path);
+    if (!outer || strcmp(outer->path, path) == 0)
+        return false;
+    const struct ruled_path *old = PATH_FIND(comparison->sandbox->plan.masks, outer->path);
+    return !old || old->rule->hides != outer->rule->hides;
 }
 
 /* The jail has a mount at PATH. */
@@ -113,18 +124,26 @@ static void compare_mount(struct mask_comparison *comparison, const char *path)
     char parent[PATH_MAX];
     comparison->pin_views += strcmp(path_parent(parent, path), "/" INIT_PRIVATE_PATH) == 0;
     if ((!mount_is_grant(mount) && mount->kind != MOUNT_KEPT_HOME) || strcmp(mount->path, path) == 0 ||
-        review_has_copy(sandbox->review, path) || !is_unwanted(comparison, mount, path))
+        review_has_copy(sandbox->review, path))
+        return;
+    bool is_wrong = !PATH_FIND(comparison->next->masks, path) || shows_too_little(comparison, path);
+    /* In an overlay a mask keeps the host's old file in sight, so each is mounted anew. */
+    if (!is_wrong && !mount->staged)
         return;
     /* Of a directory that the host has replaced, the plan does not know what the jail sees. */
     AUTO_FD int on_host = resolve_open(sandbox->classifier.host_root, path);
     if (mount_is_replaced(mount) || (on_host >= 0 && fd_is_mount_point(on_host)))
         return;
-    /* A running tool would have a moment to read what is to stay hidden. */
-    if (comparison->has_processes &&
-        (mount->staged || mount->kind == MOUNT_OVERLAY || has_mask_beneath(comparison->next, path)))
-        comparison->keeps_stale = true;
-    else
+    if (is_under_new_mask(comparison, path))
+        comparison->exposed = path;
+    /* A running tool would have a moment to read or change what is to stay masked. */
+    bool stays = comparison->has_processes &&
+                 (mount->staged || mount->kind == MOUNT_OVERLAY || has_mask_within(comparison->next, path));
+    if (!stays)
         LIST_ADD(comparison->arena, &comparison->update.stale, (struct ruled_path){path, &unwanted});
+    else if (is_wrong && PATH_FIND(sandbox->plan.masks, path))
+        LIST_ADD(comparison->arena, &comparison->outdated, path);
+    comparison->keeps_stale |= stays;
 }
 
 /* In place. The kernel writes a space, and a few others, as a backslash and three octal digits. */
@@ -183,20 +202,46 @@ static bool pins_a_link(const struct plan *plan)
     return false;
 }
 
-int host_masks_renew(const struct sandbox *sandbox, const struct plan *next, bool has_processes,
-                     struct error *err)
+/* Set the first four fields. */
+static int compare(struct mask_comparison *comparison, struct error *err)
+{
+    struct stat root, scratch;
+    if (fstat(comparison->sandbox->classifier.jail_root, &root) < 0 ||
+        fstat(comparison->sandbox->jail->handles[JAIL_SCRATCH], &scratch) < 0)
+        return error_set(err, errno, "look at the jail's root");
+    comparison->root_device = root.st_dev;
+    comparison->scratch_device = scratch.st_dev;
+    comparison->update.pins = comparison->next->pins;
+    for (size_t i = 0; i < comparison->next->masks.count; i++)
+        compare_mask(comparison, &comparison->next->masks.items[i]);
+    return compare_mounts(comparison, err);
+}
+
+int host_masks_check(const struct sandbox *sandbox, const struct plan *next, struct error *err)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct stat root, scratch;
-    if (fstat(sandbox->classifier.jail_root, &root) < 0 ||
-        fstat(sandbox->jail->handles[JAIL_SCRATCH], &scratch) < 0)
-        return error_set(err, errno, "look at the jail's root");
-    struct mask_comparison comparison = {
-        sandbox, next, has_processes, &arena, root.st_dev, scratch.st_dev, .update.pins = next->pins};
-    for (size_t i = 0; i < next->masks.count; i++)
-        compare_mask(&comparison, &next->masks.items[i]);
-    if (compare_mounts(&comparison, err) < 0)
+    struct mask_comparison comparison = {sandbox, next, true, .arena = &arena};
+    if (compare(&comparison, err) < 0)
         return -1;
+    if (!comparison.exposed)
+        return 0;
+    const struct ruled_path *outer = plan_mask_at(next, comparison.exposed);
+    return error_set(err, 0,
+                     "%s must now be masked whole (%s: %s), but a process of the session may be inside it, "
+                     "and would reach %s; undo that, or stop the session",
+                     outer->path, outer->rule->key, outer->rule->hint, comparison.exposed);
+}
+
+int host_masks_renew(const struct sandbox *sandbox, struct plan *next, bool has_processes, struct error *err)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct mask_comparison comparison = {sandbox, next, has_processes, .arena = &arena};
+    if (compare(&comparison, err) < 0)
+        return -1;
+    for (size_t i = 0; i < comparison.outdated.count; i++)
+        notices_printf(&next->notices, "not_visible", comparison.outdated.items[i],
+                       "%s stays masked as it was until the session's processes have ended",
+                       comparison.outdated.items[i]);
     const struct jail_update *update = &comparison.update;
     /* Init adds some each time that it repairs a mask, and only an update takes them away. */
     bool has_many_views = comparison.pin_views > 2 * next->pins.count + SPARE_VIEWS;

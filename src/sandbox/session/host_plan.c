@@ -108,7 +108,8 @@ int host_plan_renew(struct session *session, bool has_processes, struct notices 
         LIST_ADD(&arena, &paths, json_object_iter_key(at));
     struct plan next;
     host->needs_plan = true;
-    if (plan_update(&next, &session->sandbox.plan, &paths, err) < 0) {
+    if (plan_update(&next, &session->sandbox.plan, &paths, err) < 0 ||
+        (has_processes && host_masks_check(&session->sandbox, &next, err) < 0)) {
         plan_free(&next);
         return -1;
     }

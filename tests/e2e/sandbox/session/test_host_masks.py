@@ -44,6 +44,55 @@ def test_the_mask_itself_follows_where_nothing_is_watched(jail, session):
     assert session.sh("cat .env a/b/c/d/e/x.private a/b/c/d/e/x").out == "open\n"
 
 
+def test_a_process_inside_a_directory_that_it_has_closed(jail, session):
+    put(jail.work / "app/.env", "KEY=1\n")
+    reader = "until [ -e $0/go ]; do sleep .02; done; chmod 755 /proc/self/cwd; cat .env >$0/seen; touch $0/done"
+    session.sh(f"cd app; chmod 0 .; sh -c '{reader}' {jail.work} 2>/dev/null &", options=["--audit", "off"]).clean()
+    result = session.sh("true")
+    # Root's planner can search any directory, so it keeps the file's own mask.
+    assert result.status == 0 if os.geteuid() == 0 else f"{jail.work}/app must now be masked whole" in result["error"]
+    put(jail.work / "go")
+    wait_for((jail.work / "done").exists, "the background process")
+    assert (jail.work / "seen").read_text() == ""
+    assert session.sh("cat app/.env; ls -A app").out == ".env\n"
+
+
+FLICKER = """
+import os
+app = os.open("app", os.O_RDONLY)
+while not os.path.exists("seen"):
+    os.fchmod(app, 0o400)
+    os.fchmod(app, 0o755)
+    for name, flags in (".env", os.O_RDONLY), ("kept", os.O_WRONLY):
+        try:
+            os.open(name, flags, dir_fd=app)
+            open("seen", "w").write(name)
+        except OSError:
+            pass
+"""
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", [".env", "kept"])
+def test_a_process_cannot_race_a_new_plan_out_of_a_mask(jail, session, name):
+    put(jail.work / "app" / name, "KEY=1\n")
+    put(jail.work / "flicker.py", FLICKER)
+    session.sh("python3 flicker.py &", policy="audit: {level: 'off'}\nworkdir: {protect: [app/kept]}").clean()
+    for _ in range(25):
+        session.run("true")
+    session.stop()
+    (jail.work / "app").chmod(0o755)
+    assert not (jail.work / "seen").exists()
+
+
+def test_a_protected_file_is_never_bare_while_a_process_runs(jail, session):
+    npmrc = put(jail.work / ".npmrc", f"_authToken={TOKEN}\n")
+    silent(session.sh(SERVER, policy="workdir: {protect: [.npmrc]}"))
+    npmrc.write_text("fund=false\n")
+    assert "stays masked" in said(session.sh("pkill sleep; while pgrep sleep; do :; done"), "not_visible")[0]
+    wait_for(lambda: session.sh("cat .npmrc").out == "fund=false\n", "the host's file")
+
+
 def test_a_secret_that_git_comes_to_hold_is_shown(jail, begun):
     put(jail.work / ".env", "MODE=test\n")
     assert begun.sh("cat .env").out == ""
@@ -91,6 +140,17 @@ def test_the_hosts_changes_to_the_repositorys_settings(jail, begun):
         *("fork", "origin", "Grace"),
         f"https://ada:{TOKEN}@example.test/r",
     ]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("repository", [".git", ".git/modules/lib", "clone/.git"])
+def test_a_repository_that_loses_its_head_keeps_its_credentials(jail, session, repository):
+    configure(jail, "")
+    jail.host(f"{REPOSITORY}; git clone -q . clone; git -c protocol.file.allow=always submodule -q add ./clone lib")
+    jail.host(f"git config -f {repository}/config remote.x.url https://ada:{TOKEN}@example.test/r")
+    session.sh(f"mv {repository}/HEAD {repository}/gone").clean()
+    for shown in (session.sh(f"cat {repository}/config").out, jail.sh(f"cat {repository}/config").out):
+        assert "https://example.test/r" in shown and TOKEN not in shown
 
 
 def test_the_hosts_changes_to_the_callers_settings(jail, begun):
