@@ -162,18 +162,32 @@ static bool holds_credential(struct arena *arena, const struct git_config *confi
 }
 
 /* Any repository's configuration is masked if it holds a credential, as only a mask can show a copy. */
-static void protect_credentials(struct planner *planner, struct search *search,
-                                const struct git_trigger *trigger)
+static void protect_credentials(struct planner *planner, struct search *search, const char *path)
 {
     struct plan *plan = planner->plan;
-    const char *text = git_read_text(&planner->host, trigger->path);
+    const char *text = git_read_text(&planner->host, path);
     struct git_config config;
     if (!text || !git_config_parse(&config, &plan->arena, text) || !holds_credential(&plan->arena, &config))
         return;
     struct rule rule = {.key = "workdir.protect",
                         .hint = "it holds a credential, so the jail has a copy; change it outside",
                         .is_git_config = true};
-    add_rule_at(plan, search, rule, trigger->path);
+    add_rule_at(plan, search, rule, path);
+}
+
+/* A tool can write a `commondir` that leads git past a repository's configuration, which is still there. */
+static void protect_bypassed_credentials(struct planner *planner, struct search *search)
+{
+    struct plan *plan = planner->plan;
+    for (size_t i = 0; i < planner->triggers.repositories.count; i++) {
+        const struct git_repository *repository = planner->triggers.repositories.items[i];
+        const char *own = repository->own, *common = repository->common;
+        if (!own || (common && strcmp(own, common) == 0) || !git_root_of(&plan->git, own))
+            continue;
+        protect_credentials(planner, search, path_join(&plan->arena, own, "config"));
+        if (!common)
+            protect_credentials(planner, search, path_join(&plan->arena, own, "config.worktree"));
+    }
 }
 
 /* As where the workdir is a repository of dot files, and ~/.gitconfig a link into it. */
@@ -214,8 +228,10 @@ void project_add_rules(struct planner *planner, struct search *search)
             protect_trigger(planner, search, trigger);
         if (trigger->kind == GIT_TRIGGER_CONFIG && !is_protected &&
             plan_entries_match(&policy->protect, ".git/config"))
-            protect_credentials(planner, search, trigger);
+            protect_credentials(planner, search, trigger->path);
     }
+    if (plan_entries_match(&policy->protect, ".git/config"))
+        protect_bypassed_credentials(planner, search);
     protect_callers_settings(planner, search);
     /* A service's client may choose a workdir within such a name. */
     const char *root = planner->request->root;

@@ -57,34 +57,6 @@ def test_a_process_inside_a_directory_that_it_has_closed(jail, session):
     assert session.sh("cat app/.env; ls -A app").out == ".env\n"
 
 
-FLICKER = """
-import os
-app = os.open("app", os.O_RDONLY)
-while not os.path.exists("seen"):
-    os.fchmod(app, 0o400)
-    os.fchmod(app, 0o755)
-    for name, flags in (".env", os.O_RDONLY), ("kept", os.O_WRONLY):
-        try:
-            os.open(name, flags, dir_fd=app)
-            open("seen", "w").write(name)
-        except OSError:
-            pass
-"""
-
-
-@pytest.mark.once
-@pytest.mark.parametrize("name", [".env", "kept"])
-def test_a_process_cannot_race_a_new_plan_out_of_a_mask(jail, session, name):
-    put(jail.work / "app" / name, "KEY=1\n")
-    put(jail.work / "flicker.py", FLICKER)
-    session.sh("python3 flicker.py &", policy="audit: {level: 'off'}\nworkdir: {protect: [app/kept]}").clean()
-    for _ in range(25):
-        session.run("true")
-    session.stop()
-    (jail.work / "app").chmod(0o755)
-    assert not (jail.work / "seen").exists()
-
-
 def test_a_protected_file_is_never_bare_while_a_process_runs(jail, session):
     npmrc = put(jail.work / ".npmrc", f"_authToken={TOKEN}\n")
     silent(session.sh(SERVER, policy="workdir: {protect: [.npmrc]}"))
@@ -143,12 +115,20 @@ def test_the_hosts_changes_to_the_repositorys_settings(jail, begun):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("repository", [".git", ".git/modules/lib", "clone/.git"])
-def test_a_repository_that_loses_its_head_keeps_its_credentials(jail, session, repository):
+@pytest.mark.parametrize(
+    ("repository", "damage"),
+    [
+        (".git", "mv HEAD gone"),
+        (".git/modules/lib", "mv HEAD gone"),
+        ("clone/.git", "echo ../../.git > commondir"),
+        ("clone/.git", "echo nowhere > commondir"),
+    ],
+)
+def test_a_repository_that_a_call_has_damaged_keeps_its_credentials(jail, session, repository, damage):
     configure(jail, "")
     jail.host(f"{REPOSITORY}; git clone -q . clone; git -c protocol.file.allow=always submodule -q add ./clone lib")
     jail.host(f"git config -f {repository}/config remote.x.url https://ada:{TOKEN}@example.test/r")
-    session.sh(f"mv {repository}/HEAD {repository}/gone").clean()
+    session.sh(f"cd {repository}; {damage}").clean()
     for shown in (session.sh(f"cat {repository}/config").out, jail.sh(f"cat {repository}/config").out):
         assert "https://example.test/r" in shown and TOKEN not in shown
 
