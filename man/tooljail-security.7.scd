@@ -71,7 +71,7 @@ caller lacks.
 
 *tooljail-init*, PID 1 of the jail
 	*src/sandbox/init*, and seven modules of *src/lib/base*: error, fd, memory, path, resolve,
-	tree and unshare. That is about 4,100 lines, with libc, libcap and libnl. It is executed
+	tree and unshare. That is about 4,300 lines, with libc, libcap and libnl. It is executed
 	with no environment, so it holds nothing of the supervisor's memory.
 
 	It has the caller's ids; a root caller is user 1000 inside. While it builds the jail, it has
@@ -150,9 +150,9 @@ a later call. Only *session allow* and *publish* open anything, and each is logg
 
 *Init gives no call anything of another's.*
 	A second thread of init's, the _launcher_, starts the commands. It has a descriptor table
-	of its own, which holds a call's streams only while that starts. A command's first process is
-	not dumpable until its *execve*(2) has closed the rest. The launcher is never traced, so no
-	signal of a tool's reaches it. The tool gets pipes of the supervisor's, not the client's.
+	of its own, which of a call's streams holds only a terminal, and only while that starts. A command's
+	first process is not dumpable until its *execve*(2) has closed the rest. The launcher is never
+	traced, so no signal of a tool's reaches it. The tool writes to pipes of the supervisor's, not the client's.
 
 *A call's processes are known by a namespace.*
 	Each call has a UTS namespace of its own, which the filter keeps its processes from leaving.
