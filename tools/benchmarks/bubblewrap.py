@@ -5,12 +5,14 @@ import subprocess
 
 from .sampling import program
 
+WITH_LINKS = ("/", "/etc")
+
 
 def in_jail(*command: str) -> list[str]:
     return subprocess.check_output(["tooljail", "run", "-q", "--", *command], text=True).splitlines()
 
 
-def links(directories: tuple[str, ...]) -> list[str]:
+def links(directories: tuple[str, ...] = WITH_LINKS) -> list[str]:
     found = in_jail("find", *directories, "-maxdepth", "1", "-type", "l", "-printf", r"--symlink\n%l\n%p\n")
     return [*found, "--proc", "/proc", "--dev", "/dev"]
 
@@ -29,5 +31,5 @@ def like_root() -> list[str]:
     return options
 
 
-def bubblewrap(mounts: list[str], with_links_of: tuple[str, ...] = ("/", "/etc")) -> list[str]:
+def bubblewrap(mounts: list[str], with_links_of: tuple[str, ...] = WITH_LINKS) -> list[str]:
     return [program("bwrap"), "--unshare-all", "--die-with-parent", "--new-session", *mounts, *links(with_links_of)]
