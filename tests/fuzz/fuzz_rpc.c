@@ -64,9 +64,21 @@ int wrap_changes_handle(const struct rpc_request *rpc, struct error *err)
     return rpc_error(err, RPC_NOT_FOUND, "%s %s", rpc->method, member_string(rpc->params, "id"));
 }
 
-static void check_narrows(const struct request *request, const struct policy *offered)
+/* The service's default wall time is no part of a policy, and a session or a background call is free of it.
+ */
+static struct limits offered_limits(const struct service_config *config, const json_t *params,
+                                    bool is_lasting)
 {
-    const struct limits *own = &request->policy.limits, *most = &offered->limits;
+    const struct catalog_entry *entry = catalog_find(&config->catalog, request_policy_name(params));
+    struct limits limits = entry->policy.limits;
+    if (is_lasting && entry->has_default_wall_time)
+        limits.wall_ms = UNLIMITED;
+    return limits;
+}
+
+static void check_narrows(const struct request *request, struct limits offered)
+{
+    const struct limits *own = &request->policy.limits, *most = &offered;
     CHECK(own->wall_ms <= most->wall_ms && own->cpu_ms <= most->cpu_ms && own->millicpus <= most->millicpus);
     CHECK(own->memory <= most->memory && own->disk <= most->disk);
     CHECK(own->processes <= most->processes && own->open_files <= most->open_files);
@@ -95,9 +107,9 @@ int wrap_sessions_obtain(struct served_session **out, struct request *request, s
         (request &&
          request_build_in_session(request, config, method, params, terms, &jail.policy.limits, err) < 0))
         return -1;
-    check_narrows(&jail, &catalog_find(&config->catalog, request_policy_name(params))->policy);
+    check_narrows(&jail, offered_limits(config, params, true));
     if (request)
-        check_narrows(request, &jail.policy);
+        check_narrows(request, jail.policy.limits);
     return rpc_error(err, RPC_BUSY, "busy");
 }
 
@@ -115,7 +127,8 @@ int wrap_queue_submit(const struct rpc_request *rpc, struct error *err)
         return wrap_sessions_obtain(NULL, &request, service, method, params, 0, err);
     if (request_build(&request, config, method, params, err) < 0)
         return -1;
-    check_narrows(&request, &catalog_find(&config->catalog, request_policy_name(params))->policy);
+    check_narrows(&request,
+                  offered_limits(config, params, json_is_true(json_object_get(params, "background"))));
     check_beneath(request.cwd, request.workdir);
     CHECK(request.argv.count > 1 && !request.argv.items[request.argv.count - 1]);
     rpc_answer(rpc, policy_to_json(&request.policy));
