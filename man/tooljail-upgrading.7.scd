@@ -220,6 +220,10 @@ A policy with *extends: none* inherits none of this.
 *The stored result of a get_file with no key lacks the file.*
 	To have it again from *get*, give the call a key.
 
+*A JavaScript adapter with no client and no $TOOLJAIL_SOCKET starts a service of its own.*
+	It threw an error. Its commands then share a session. With a service that you name, each still
+	gets a fresh jail unless you ask for a session; see *tooljail-javascript*(7).
+
 # MCP
 
 *The structured result of run_command is short.*
