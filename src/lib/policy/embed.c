@@ -3,7 +3,6 @@
  *
  * Nearly every call loads `default`, and scanning its YAML would be two thirds of that cost.
  */
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,35 +12,26 @@
 #include "lib/base/path.h"
 #include "lib/policy/document.h"
 
-static void print_string(const char *text, size_t length)
+/* Appends each node's text to TEXTS. */
+static void print_node(const struct node *node, struct buffer *texts)
 {
-    putchar('"');
-    for (size_t i = 0; i < length; i++) {
-        unsigned char c = (unsigned char)text[i];
-        printf(isprint(c) && !strchr("\"\\?", c) ? "%c" : "\\%03o", c);
+    printf("{%zu, %zu, %zu, %zu, %d, %d, %d},\n", texts->length, node->count, node->line, node->column,
+           (int)node->kind, node->plain, node->folded);
+    buffer_add(texts, node->text, strlen(node->text) + 1);
+    for (size_t i = 0; i < node->count; i++) {
+        if (node->kind == NODE_MAP)
+            print_node(node->items[i].key, texts);
+        print_node(node->items[i].value, texts);
     }
-    putchar('"');
 }
 
-static void print_node(const struct node *node)
+/* As an array, since C promises only 4095 bytes for a literal. */
+static void print_text(const char *text, size_t length)
 {
-    if (!node) {
-        printf("NULL");
-        return;
-    }
-    printf("&(const struct node){.kind = %d, .line = %zu, .column = %zu, .plain = %d, .folded = %d, .text = ",
-           (int)node->kind, node->line, node->column, node->plain, node->folded);
-    print_string(node->text, strlen(node->text));
-    if (node->count)
-        printf(", .count = %zu, .items = (struct node_item *)(const struct node_item[]){\n", node->count);
-    for (size_t i = 0; i < node->count; i++) {
-        printf("{");
-        print_node(node->items[i].key);
-        printf(", ");
-        print_node(node->items[i].value);
-        printf("},\n");
-    }
-    printf(node->count ? "}}" : "}");
+    printf("(const char[]){");
+    for (size_t i = 0; i < length; i++)
+        printf("'\\%o',%s", (unsigned char)text[i], text[i] ? "" : "\n");
+    printf("0}");
 }
 
 static int print_policy(const char *path, struct error *err)
@@ -53,10 +43,13 @@ static int print_policy(const char *path, struct error *err)
         return error_set(err, errno, "open %s", path);
     if (document_read(&root, &arena, path, fd, err) < 0)
         return -1;
+    AUTO_BUFFER struct buffer texts = {0};
     printf("{");
-    print_string(path_name(path), strcspn(path_name(path), "."));
-    printf(", ");
-    print_node(root);
+    print_text(path_name(path), strcspn(path_name(path), "."));
+    printf(", (const struct shipped_node[]){\n");
+    print_node(root, &texts);
+    printf("}, ");
+    print_text(texts.data, texts.length);
     printf("},\n");
     return 0;
 }

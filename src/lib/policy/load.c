@@ -63,7 +63,7 @@ static int find_shipped(struct policy_loader *loader, struct layer *layer, const
             layer->source.name = shipped->name;
             layer->source.directory = "/";
             layer->shipped = shipped;
-            layer->root = shipped->root;
+            layer->root = shipped_root(&loader->scratch, shipped);
             return 0;
         }
         LIST_ADD(&loader->scratch, &names, shipped->name);

@@ -205,9 +205,10 @@ static int find_shipped(const struct node **root, struct arena *arena, const cha
 {
     struct string_list names = {0};
     for (; shipped->name; shipped++) {
-        *root = shipped->root;
-        if (strcmp(name, shipped->name) == 0)
+        if (strcmp(name, shipped->name) == 0) {
+            *root = shipped_root(arena, shipped);
             return 0;
+        }
         LIST_ADD(arena, &names, shipped->name);
     }
     error_format(err, 0, "nothing that is shipped is named '%.80s' (for a file, write ./%.80s)", name, name);

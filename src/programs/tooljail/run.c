@@ -116,7 +116,9 @@ static void call(struct run_command *run, char **command, bool usable)
 {
     struct run_command_options *settings = &run->settings;
     struct error *err = &run->result.error, ignored;
-    usable = caller_identify(&run->caller, &run->arena, usable ? err : &ignored) == 0 && usable;
+    usable = caller_locate(&run->caller, &run->arena, usable ? err : &ignored) == 0 && usable;
+    if (!settings->session)
+        caller_find_name(&run->caller, &run->arena);
     if (usable && !command[0])
         error_format(err, 0, "no command given; as in: tooljail run -- make");
     if (usable && settings->repo)

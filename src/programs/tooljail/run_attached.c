@@ -23,6 +23,7 @@ struct attached {
     struct run_questions questions;
     struct loop loop;
     struct watch connection, signals, give_up;
+    struct watch first_output[OUTPUT_STREAMS]; /* while `fd` is set, that stream has no pump yet */
     struct rpc_inbox inbox;
 
     /* For the pumps' threads. */
@@ -95,14 +96,37 @@ static void log_event(struct attached *call, json_t *event)
         cancel(call);
 }
 
+/* A stream that stays empty is spared its thread, unless FOR_MESSAGES. */
+static void start_output(struct attached *call, bool for_messages)
+{
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        struct pollfd stream = {call->first_output[i].fd, POLLIN, 0};
+        if (stream.fd < 0 || (poll(&stream, 1, 0) == 0 && !for_messages))
+            continue;
+        call->first_output[i].fd = -1;
+        if (stream.revents != POLLHUP && streams_start_pump(&call->streams, (int)i + 1, &call->failure) < 0)
+            cancel(call);
+    }
+}
+
+static void on_first_output(void *owner)
+{
+    start_output(owner, false);
+}
+
 /* Not before the tool's start, so that a request which is refused or sent again has used no input. */
 static void start_streams(struct attached *call)
 {
     call->has_started = true;
     if (!call->stops_waiting)
         call->give_up.deadline_us = 0;
-    if (streams_start(&call->streams, -1, &call->failure) < 0)
+    call->streams.starts_output_late = true;
+    if (streams_start(&call->streams, -1, &call->failure) < 0) {
         cancel(call);
+        return;
+    }
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        call->first_output[i].fd = call->streams.pumps[i + 1].jail;
 }
 
 static void handle_message(struct attached *call, json_t *message)
@@ -121,8 +145,10 @@ static void handle_message(struct attached *call, json_t *message)
         log_event(call, message);
         if (member_is(message, "type", "start") && !call->has_started)
             start_streams(call);
-        if (member_is(message, "type", "violation"))
+        if (member_is(message, "type", "violation")) {
             queue_violation(call, message);
+            start_output(call, true);
+        }
         if (!call->run->events.error)
             run_questions_follow(&call->questions, message);
     }
@@ -204,6 +230,8 @@ static int send_request(struct attached *call, int connection, struct error *err
 static void exchange(struct attached *call, int connection)
 {
     watch(call, &call->give_up, -1, on_give_up);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        watch(call, &call->first_output[i], -1, on_first_output);
     watch(call, &call->signals, call->signals.fd, on_signal);
     watch(call, &call->connection, connection, on_connection);
     call->questions = (struct run_questions){
@@ -216,6 +244,7 @@ static void exchange(struct attached *call, int connection)
     while (!call->is_done)
         if (loop_turn(&call->loop, &call->failure) < 0)
             break;
+    start_output(call, false);
     if (unsent.message[0] && !call->has_talked)
         call->failure = unsent;
     run_questions_end(&call->questions);

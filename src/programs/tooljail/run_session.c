@@ -266,6 +266,7 @@ static int start(struct run_command *run, struct error *err)
         run->result.outcome = OUTCOME_NEEDS_APPROVAL;
         return error_set(err, 0, "not approved");
     }
+    caller_find_name(&run->caller, &run->arena);
     struct call_request jail = {.policy = &run->policy,
                                 .caller = &run->caller,
                                 .argv = run->request.argv,

@@ -11,7 +11,8 @@ static uint64_t default_value(const struct field *field)
     const struct shipped_document *shipped = shipped_policies;
     while (shipped->name && strcmp(shipped->name, "default") != 0)
         shipped++;
-    const struct node *node = node_get(node_get(shipped->root, "limits"), field->name);
+    AUTO_ARENA struct arena arena = {0};
+    const struct node *node = node_get(shipped_member(&arena, shipped, "limits"), field->name);
     uint64_t value;
     struct error ignored;
     if (!node || field->type->parse(&value, node->text, &(struct source){0}, &ignored) < 0)

@@ -37,7 +37,7 @@ static const char *clean_copy(struct arena *arena, const char *path)
     return strcmp(copy, "/") == 0 ? NULL : copy;
 }
 
-int caller_identify(struct caller *out, struct arena *arena, struct error *err)
+int caller_locate(struct caller *out, struct arena *arena, struct error *err)
 {
     char cwd[PATH_MAX], resolved[PATH_MAX];
     int status = getcwd(cwd, sizeof cwd) ? 0 : error_set(err, errno, "find the current directory");
@@ -45,10 +45,10 @@ int caller_identify(struct caller *out, struct arena *arena, struct error *err)
         error_append(err, "change to one that exists");
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    const struct passwd *account = getpwuid(uid);
 
     const char *home = clean_copy(arena, getenv("HOME"));
-    if (!home && account)
+    const struct passwd *account = home ? NULL : getpwuid(uid);
+    if (account)
         home = clean_copy(arena, account->pw_dir);
     if (!home)
         home = "/home/tooljail";
@@ -61,12 +61,24 @@ int caller_identify(struct caller *out, struct arena *arena, struct error *err)
         .jail_uid = uid ? uid : ORDINARY_ID,
         .jail_gid = uid ? gid : ORDINARY_ID,
         .host_root = is_host_root(uid),
-        .jail_name = uid && account ? arena_copy(arena, account->pw_name) : "tooljail",
         .home = home,
         .real_home = real_home,
         .cwd = arena_copy(arena, status == 0 ? cwd : "/proc/self/cwd"),
         .state = state ? path_join(arena, state, "tooljail")
                        : path_join(arena, real_home, ".local/state/tooljail"),
     };
+    return status;
+}
+
+void caller_find_name(struct caller *caller, struct arena *arena)
+{
+    const struct passwd *account = caller->uid ? getpwuid(caller->uid) : NULL;
+    caller->jail_name = account ? arena_copy(arena, account->pw_name) : "tooljail";
+}
+
+int caller_identify(struct caller *out, struct arena *arena, struct error *err)
+{
+    int status = caller_locate(out, arena, err);
+    caller_find_name(out, arena);
     return status;
 }

@@ -19,3 +19,6 @@ struct caller {
 
 /* Fills OUT even when it fails, which it does only if the current directory is gone. */
 int caller_identify(struct caller *out, struct arena *arena, struct error *err);
+/* Its two halves. The second sets `jail_name`, which only a plan needs, and may ask a directory service. */
+int caller_locate(struct caller *out, struct arena *arena, struct error *err);
+void caller_find_name(struct caller *caller, struct arena *arena);

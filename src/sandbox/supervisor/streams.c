@@ -104,10 +104,16 @@ int streams_start(struct streams *streams, int master, struct error *err)
             continue;
         if (fcntl(pump->jail, F_SETFL, O_NONBLOCK) < 0)
             return error_set(err, errno, "fcntl");
-        if (thread_start(&pump->thread, fd == STDIN_FILENO ? pump_input : pump_output, pump, err) < 0)
+        if ((fd == STDIN_FILENO || !streams->starts_output_late) && streams_start_pump(streams, fd, err) < 0)
             return -1;
     }
     return 0;
+}
+
+int streams_start_pump(struct streams *streams, int fd, struct error *err)
+{
+    struct pump *pump = &streams->pumps[fd];
+    return thread_start(&pump->thread, fd == STDIN_FILENO ? pump_input : pump_output, pump, err);
 }
 
 void streams_restore_terminal(struct streams *streams)

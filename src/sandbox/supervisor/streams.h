@@ -10,6 +10,7 @@ struct streams {
     int tool[3]; /* the jail's ends; -1 for its terminal, or else its /dev/null */
     bool interactive;
     struct jail_terminal terminal; /* the caller's, as it was found */
+    bool starts_output_late;       /* the owner starts those two pumps, with streams_start_pump */
     bool raw;
     bool abandoned;
     int master; /* borrowed */
@@ -29,6 +30,7 @@ int streams_open(struct streams *out, const struct sandbox_command *command, str
 int streams_open_relayed(struct streams *out, const struct sandbox_command *command, struct error *err);
 /* MASTER is the jail's terminal, or -1. */
 int streams_start(struct streams *streams, int master, struct error *err);
+int streams_start_pump(struct streams *streams, int fd, struct error *err);
 /* Restores the modes of the caller's terminal, or makes it raw again. */
 void streams_restore_terminal(struct streams *streams);
 void streams_resume(struct streams *streams);
