@@ -69,9 +69,11 @@ def call_cost(rounds: int) -> bool:
     plain = bubblewrap(["--ro-bind", "/usr", "/usr", "--ro-bind", "/etc", "/etc", "--bind", here, here], ("/",))
     print(f"true in a session, {rounds} interleaved rounds, in ms")
     with stopping_all(), running_service(), Client() as client:
+        subprocess.run(in_session("busy", "sh", "-c", "sleep 1000 >/dev/null 2>&1 &"), check=True)
         ways = {
             "run --session": partial(milliseconds, in_session("s", "true")),
             "over the socket": partial(request_milliseconds, client),
+            "beside a server": partial(milliseconds, in_session("busy", "true")),
             "a bare exec": partial(milliseconds, [program("true")]),
             BASELINE: partial(milliseconds, [*plain, "true"]),
         }

@@ -37,16 +37,20 @@ int jail_update(const struct jail *jail, const struct jail_update *update, struc
     return -1;
 }
 
-int jail_refresh(const struct jail *jail, const struct plan *plan, struct error *err)
+int jail_refresh_begin(const struct jail *jail, const struct plan *plan, int *reply, struct error *err)
 {
     bool has_overlay = false;
-    char byte;
     for (size_t i = 0; i < plan->mounts.count; i++)
         has_overlay |= plan->mounts.items[i].kind == MOUNT_OVERLAY || plan->mounts.items[i].staged;
-    if (!has_overlay)
-        return 0;
-    AUTO_FD int reply = ask(jail, (struct jail_request){.type = JAIL_REFRESH}, -1);
-    ssize_t length = reply < 0 ? -1 : fd_receive(reply, &byte, 1, NULL, 0);
+    if (has_overlay && (*reply = ask(jail, (struct jail_request){.type = JAIL_REFRESH}, -1)) < 0)
+        return error_set(err, errno, "refresh the jail's overlays");
+    return 0;
+}
+
+int jail_refresh_await(int reply, struct error *err)
+{
+    char byte;
+    ssize_t length = reply < 0 ? 1 : fd_receive(reply, &byte, 1, NULL, 0);
     return length == 1 ? 0 : error_set(err, length < 0 ? errno : EPIPE, "refresh the jail's overlays");
 }
 

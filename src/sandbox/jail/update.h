@@ -6,6 +6,8 @@
 /* After a failure init has ended, and every process with it. */
 int jail_update(const struct jail *jail, const struct jail_update *update, struct error *err);
 /* Has the overlays of PLAN, if it has any, show what the host has changed beneath them. */
-int jail_refresh(const struct jail *jail, const struct plan *plan, struct error *err);
+int jail_refresh_begin(const struct jail *jail, const struct plan *plan, int *reply, struct error *err);
+/* Waits until init has done that. REPLY is -1 if there was nothing to do. */
+int jail_refresh_await(int reply, struct error *err);
 /* A writable mount of the MOUNT_SKELETON, without the mounts beneath it. Sets errno. */
 int jail_open_skeleton(const struct jail *jail, const struct mount *mount);

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "sandbox/jail/update.h"
 #include "sandbox/monitor/sweep.h"
 #include "sandbox/session/session.h"
@@ -216,7 +217,10 @@ int session_host_before_call(struct session_call *call, struct string_list *envi
     struct sandbox *sandbox = &session->sandbox;
     struct host_report report = report_to(call);
     send_unsent(&session->host, &report);
-    if (follow_host(session, &report, err) < 0 || jail_refresh(sandbox->jail, &sandbox->plan, err) < 0)
+    /* Init does its part meanwhile. */
+    AUTO_FD int refreshed = -1;
+    if (jail_refresh_begin(sandbox->jail, &sandbox->plan, &refreshed, err) < 0 ||
+        follow_host(session, &report, err) < 0 || jail_refresh_await(refreshed, err) < 0)
         return -1;
     if (review_follow(sandbox->review, sandbox->jail, err) < 0 || renew_filter(session, err) < 0 ||
         plan_call(call, err) < 0)
