@@ -17,6 +17,14 @@ def pytest_addoption(parser):
     parser.addoption("--soak", type=int, default=600, metavar="CALLS", help="how many calls test_service_soak.py makes")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """These folders test what sits on top of the service or the manual, and has no code for one user alone."""
+    for item in items:
+        if item.path.parent.name in ("clients", "flow", "manual", "mcp") and not item.get_closest_marker("heavy"):
+            item.add_marker("twice")
+
+
 @pytest.fixture
 def jail(tmp_path):
     made = Jail(tmp_path)
