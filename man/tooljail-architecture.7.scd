@@ -278,7 +278,8 @@ no difference. Its _README.md_ says how to add a case.
 
 *tools/test* runs the end-to-end tests unprivileged. *tools/test all*, which CI runs,
 adds the few that take a minute each, and the guests. It repeats the tests as root, and as
-both users under AddressSanitizer and UBSan. It runs
+both users under AddressSanitizer and UBSan; those of clients, flows and MCP only as root under
+those. It runs
 the shipped suites as both users on each guest kernel, and adds clang-tidy's path
 analyzer. In a fresh clone on two cores, which it keeps
 busy, *tools/test* takes about 15 minutes, and *tools/test all* about 60, apart from installing Debian's packages.

@@ -43,6 +43,33 @@ levels, and again at the end if the tool has written. In a repository of 200,000
 2,100 such directories, that adds 3 ms to a call, or 7 ms to one that writes. The first call
 there lists them all and reads git's index, in 120 ms, and keeps that in the state directory.
 
+# SESSIONS
+
+The baseline here is plain bubblewrap, with */usr*, */etc* and the workdir. It takes 3.8 ms, and a
+bare exec 0.14 of that.
+
+[[ *true in a session*
+:] *Time*
+:] *Ratio*
+|  tooljail run --session
+:  2.3 ms
+:  0.61
+|  over the service's socket
+:  1.7 ms
+:  0.45
+|  tooljail run --session, beside a server
+:  2.8 ms
+:  0.75
+
+The first two have their process made ahead, as a call does that comes within a second of one that
+left nothing running. Any other costs what the third does. A call takes a *stat*(2) for each file and
+directory that the plan came from. If one has changed, as by a new name in the top three levels of the
+workdir, the jail is planned again first.
+
+Each of 1,000 idle sessions takes 1.2 MiB (PSS), or 1.7 MiB under a service, and no processor
+time. That is under the watchdog; *cgroup-cleaner* adds 0.6 MiB. Over 10,000 calls that
+write, are refused and leave processes, one session gains no memory, descriptor or mount.
+
 # AUDIT LEVELS
 
 Time over bubblewrap's:

@@ -82,22 +82,33 @@ def call_cost(rounds: int) -> bool:
     return verdict("over the socket", ratios["over the socket"], SOCKET_TARGET, "x") and met
 
 
+def idle_cost(whose: str) -> bool:
+    time.sleep(SETTLE_SECONDS)
+    sessions = [own_processes(pid) for pid in supervisors()]
+    if len(sessions) != IDLE_SESSIONS:
+        raise OSError(f"only {len(sessions)} sessions are there")
+    before = sum(cpu_nanoseconds(pid) for session in sessions for pid in session)
+    time.sleep(SETTLE_SECONDS)
+    used = sum(cpu_nanoseconds(pid) for session in sessions for pid in session) - before
+    memory = [sum(map(pss_mib, session)) for session in sessions]
+    print(f"  {whose}: PSS from {min(memory):.2f} to {max(memory):.2f} MiB, mean {statistics.mean(memory):.2f}")
+    print(f"  together they used {used / 1e6:.1f} ms of a processor in {SETTLE_SECONDS} s")
+    return verdict("largest PSS", max(memory), IDLE_TARGET_MIB, " MiB")
+
+
 def idle() -> bool:
     print(f"{IDLE_SESSIONS} idle sessions, each after one call: all of each one's processes")
     with stopping_all():
         for number in range(IDLE_SESSIONS):
             subprocess.run(in_session(f"s{number}", "true"), check=True)
-        time.sleep(SETTLE_SECONDS)
-        sessions = [own_processes(pid) for pid in supervisors()]
-        if len(sessions) != IDLE_SESSIONS:
-            raise OSError(f"only {len(sessions)} sessions are there")
-        before = sum(cpu_nanoseconds(pid) for session in sessions for pid in session)
-        time.sleep(SETTLE_SECONDS)
-        used = sum(cpu_nanoseconds(pid) for session in sessions for pid in session) - before
-        memory = [sum(map(pss_mib, session)) for session in sessions]
-    print(f"  PSS from {min(memory):.2f} to {max(memory):.2f} MiB, mean {statistics.mean(memory):.2f}")
-    print(f"  together they used {used / 1e6:.1f} ms of a processor in {SETTLE_SECONDS} s")
-    return verdict("largest PSS", max(memory), IDLE_TARGET_MIB, " MiB")
+        met = idle_cost("of run")
+    with running_service() as service, Client() as client:
+        for number in range(IDLE_SESSIONS):
+            client.send(["true"], session=f"s{number}")
+            client.receive()
+        met &= idle_cost("of a service")
+        print(f"  the service itself: {pss_mib(service):.1f} MiB")
+    return met
 
 
 def holdings_after(calls: int) -> tuple[float, int, int]:

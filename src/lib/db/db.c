@@ -95,6 +95,11 @@ int db_create_schema(struct db *db, struct error *err)
     return db_read_header(db, err);
 }
 
+void db_drop_cache(const struct db *db)
+{
+    sqlite3_db_release_memory(db->handle);
+}
+
 void db_close(struct db *db)
 {
     for (size_t i = 0; i < db->statements.count; i++)

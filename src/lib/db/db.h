@@ -35,6 +35,8 @@ int db_read_header(struct db *db, struct error *err);
 /* Turns on the write-ahead log and applies the schema, unless another process has. Reads the header again. */
 int db_create_schema(struct db *db, struct error *err);
 void db_close(struct db *db);
+/* Frees the cached pages that are not in use. */
+void db_drop_cache(const struct db *db);
 /* Fills ERR from the last call of SQLite on `handle`, and returns -1. */
 int db_fail(const struct db *db, struct error *err);
 

@@ -75,6 +75,8 @@ static int fork_supervisor(struct served_session *session, const struct request 
                                    .log = -1};
     memcpy(start.id, session->id, sizeof start.id);
     struct session_started started;
+    /* Or the fork would keep its own copy of the store's cached pages for as long as it lives. */
+    db_drop_cache(&session->service->call_store.db);
     if (session_start(&started, &start, err) < 0) {
         if (err->code == EEXIST)
             return rpc_error(err, RPC_BUSY, "busy: the last session named %s is still ending; try again",

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, wait_for
+from harness import BIN, TIMEOUT, wait_for
 from sessions import Session
 from terminal import Terminal
 
@@ -239,6 +239,18 @@ def test_calls_leave_no_descriptor_or_thread_behind(session):
     for _ in range(3):
         round_of_calls()
     wait_for(lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)), f"a return to {before}")
+
+
+@pytest.mark.parametrize(("prefix", "audit"), [(["listen"], "no-listener"), (["block", "ptrace"], "no-ptrace")])
+def test_where_less_can_be_watched_a_session_still_keeps_its_calls_apart(session, prefix, audit):
+    session.jail.prefix = ["env", "ASAN_OPTIONS=detect_leaks=0", BIN / "tooljail-syscall", *prefix]
+    (session.jail.outside / "canary").write_text("canary")
+    first = session.sh("sleep 1000 >/dev/null 2>&1 & echo began")
+    assert (first.clean(), first["enforcement"]["audit"]) == ("began\n", audit)
+    ended = session.sh("setsid sleep 2000 & sleep 3000", options=["--timeout", "500ms"])
+    assert ended["limit"] == "wall_time"
+    last = session.sh(f"cat {session.jail.outside}/canary; pgrep -a sleep")
+    assert last.out.split()[1:] == ["sleep", "1000"] and last["session"] == first["session"]
 
 
 def test_two_sessions_share_nothing(session):
