@@ -142,7 +142,7 @@ A connection, with its violations, questions and traffic, belongs to the call wh
 made it; one to a published port, to the call that listens there. A result waits until
 what its command sent has been delivered, or until its time limit. Once the command has
 ended, *network.ask* is denied to what it left running. If the gateway dies, the session ends.
-Its *secrets* have the values that they had at its start.
+Its *secrets* have the values that they had at its start; a call is told if one has changed.
 
 Only a session's owner reaches it, and not from a jail or another PID namespace.
 

@@ -43,13 +43,24 @@ void review_report_edits(struct review *review, struct notices *notices)
     }
 }
 
+static bool is_removed_by_host(const struct review *review, const struct copy *copy)
+{
+    struct stat status;
+    return copy->placeholder < 0 && files_stat(review->host, review_inner(review, copy->path), &status) < 0;
+}
+
 static void report_host_edits(struct review *review)
 {
     for (size_t i = 0; i < review->copies.count; i++) {
         struct copy *copy = review->copies.items[i];
         uint64_t state =
             copy->view == VIEW_MASKED ? copy->host_state : copies_state(review, review->host, copy);
-        if (state != copy->host_state)
+        if (state != copy->host_state && is_removed_by_host(review, copy))
+            notices_printf(review->notices, "not_visible", copy->path,
+                           "the host has removed %s, so the session's calls no longer see their copy of it; "
+                           "what they had changed is held for review when the session ends",
+                           review_inner(review, copy->path) + 1);
+        else if (state != copy->host_state)
             notices_printf(review->notices, "not_visible", copy->path,
                            "the host has changed %s, but the session keeps the copy that it made for "
                            "review; for the host's, stop the session",
@@ -63,11 +74,8 @@ static void repair_mounts(struct review *review)
 {
     for (size_t i = 0; i < review->copies.count; i++) {
         struct copy *copy = review->copies.items[i];
-        struct stat status;
         /* A name that the host has removed gets no placeholder, which its git would take for a change. */
-        if (copy->view == VIEW_MASKED ||
-            (copy->placeholder < 0 &&
-             files_stat(review->host, review_inner(review, copy->path), &status) < 0))
+        if (copy->view == VIEW_MASKED || is_removed_by_host(review, copy))
             continue;
         if (copies_repair(review, copy) < 0)
             notices_printf(review->notices, "not_visible", copy->path,

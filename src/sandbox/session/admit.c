@@ -106,6 +106,7 @@ static int check_request(struct session_call *call, struct error *err)
         return -1;
     if (secret_traces_check(&session->sandbox.secrets, &request->argv, &request->env, err) < 0)
         return -1;
+    secret_traces_report_changes(&session->sandbox.secrets, &request->caller_env, &call->result.notices);
     secret_traces_overwrite(&session->sandbox.secrets, &request->caller_env);
     return narrow_limits(call, err);
 }

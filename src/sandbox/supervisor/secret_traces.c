@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "lib/base/clock.h"
 #include "sandbox/gateway/protocol.h"
 
 enum {
@@ -24,6 +26,7 @@ struct secret_trace secret_trace_of(const struct secret *secret, const char *val
     for (size_t i = 0; i < length; i++)
         trace.rolling = trace.rolling * ROLLING_BASE + (uint8_t)value[i];
     digest_of(trace.digest, value, length);
+    clock_gettime(CLOCK_REALTIME, &trace.taken);
     return trace;
 }
 
@@ -85,6 +88,27 @@ static const char *value_of(const struct string_list *variables, const char *nam
         if (strncmp(variables->items[i], name, length) == 0 && variables->items[i][length] == '=')
             return variables->items[i] + length + 1;
     return "";
+}
+
+static bool has_changed(const struct secret_trace *trace, const struct string_list *variables)
+{
+    struct stat status;
+    if (trace->secret->from_file)
+        return stat(trace->secret->from_file, &status) == 0 && S_ISREG(status.st_mode) &&
+               clock_later(status.st_ctim, trace->taken);
+    const char *now = value_of(variables, trace->secret->from_env);
+    return *now && !find(trace, now);
+}
+
+void secret_traces_report_changes(const struct secret_traces *traces, const struct string_list *variables,
+                                  struct notices *notices)
+{
+    for (size_t i = 0; i < traces->count; i++)
+        if (has_changed(&traces->items[i], variables))
+            notices_printf(notices, "not_visible", NULL,
+                           "secrets.%s has changed, but the session sends the value that it started with; "
+                           "for the new one, stop the session",
+                           traces->items[i].secret->name);
 }
 
 static int compare_lengths(const void *a, const void *b)

@@ -5,13 +5,16 @@
 #pragma once
 
 #include <sha2.h>
+#include <time.h>
 
 #include "lib/policy/http.h"
+#include "lib/result/notices.h"
 
 struct secret_trace {
     const struct secret *secret;
     size_t length;
-    uint32_t rolling; /* which spares most places the digest */
+    struct timespec taken; /* CLOCK_REALTIME */
+    uint32_t rolling;      /* which spares most places the digest */
     uint8_t digest[SHA256_DIGEST_LENGTH];
 };
 
@@ -26,6 +29,9 @@ const char *secret_stand_in(struct arena *arena, const char *name, size_t length
 /* Fails, as the session's start would have, if ARGV or the call's own VARIABLES hold a value. */
 int secret_traces_check(const struct secret_traces *traces, const struct string_list *argv,
                         const struct string_list *variables, struct error *err);
+/* Adds a notice for each secret whose file, or variable among VARIABLES, has changed since the start. */
+void secret_traces_report_changes(const struct secret_traces *traces, const struct string_list *variables,
+                                  struct notices *notices);
 /* Writes the stand-ins over the values in the caller's VARIABLES, also over a value that is new since the
  * start. */
 void secret_traces_overwrite(const struct secret_traces *traces, const struct string_list *variables);

@@ -173,8 +173,9 @@ def test_a_copy_stays_in_view_when_the_host_replaces_its_file(jail, session):
     result = session.sh("cat .envrc")
     assert result.clean() == "old\ntool\n" and "keeps the copy" in said(result, "not_visible")[0]
     assert jail.host("cat .envrc; rm .envrc") == "host\n"
-    session.sh("true").clean()
+    assert "no longer see their copy" in said(session.sh("true"), "not_visible")[0]
     assert not (jail.work / ".envrc").exists()
+    assert len(held_ids(session.stop()["result"])) == 1
 
 
 def test_later_calls_see_what_is_held(jail, begun):

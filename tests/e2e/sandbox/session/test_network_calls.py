@@ -215,9 +215,19 @@ def test_secrets_and_mocks_serve_every_call(session, site):
     assert "its value is in the command" in session.run("echo", "a the real value")["error"]
     assert "also given to a variable" in session.run("true", options=["--env", "A=the real value"])["error"]
     session.jail.env |= {"REAL": "a newer value", "NEW": "a newer value, a newer value"}
-    session.sh("env >>seen").clean()
+    later = session.sh("env >>seen")
+    assert later.clean() == "" and "secrets.TOKEN has changed" in later["notices"][0]["message"]
     seen = (session.jail.work / "seen").read_text()
     assert "real value" not in seen and "newer value" not in seen and seen.count("COPY=user:tj") == 3
+
+
+def test_a_call_is_told_that_a_secrets_file_has_changed(session, site):
+    token = session.jail.outside / "token"
+    token.write_text("the real value")
+    policy = site.policy(top={"secrets": {"TOKEN": {"from_file": str(token), "hosts": "a.test"}}})
+    assert session.run("true", policy=policy)["notices"] == session.run("true")["notices"] == []
+    token.write_text("a newer value")
+    assert any("secrets.TOKEN has changed" in notice["message"] for notice in session.run("true")["notices"])
 
 
 def test_a_recording_covers_all_calls_and_no_restart_drops_a_replay(session, site):
