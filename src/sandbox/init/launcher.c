@@ -164,8 +164,10 @@ static void *launch(void *argument)
     const char *workdir = start->init->spec.workdir;
     int status = start->status = isolate(start, start->err);
     sem_post(&start->done);
+    if (status < 0)
+        return NULL;
     struct launched *list = NULL;
-    for (bool has_more = false; status == 0;) {
+    for (bool has_more = false;;) {
         struct pollfd fds[] = {{INIT_CONTROL_FD, POLLIN, 0}, {CHILDREN_FD, POLLIN, 0}};
         if (poll(fds, COUNT(fds), has_more ? 0 : -1) < 0 && errno != EINTR)
             _exit(1);
@@ -174,7 +176,6 @@ static void *launch(void *argument)
         if (fds[0].revents)
             serve_request(&list, workdir);
     }
-    return NULL;
 }
 
 int launcher_start(struct init *init, struct error *err)
