@@ -109,7 +109,8 @@ void ca_bundle_fill(struct plan *plan, enum ca_bundle_file file, const char *byt
             continue;
         struct rule *filled = arena_alloc(&plan->arena, sizeof *filled);
         *filled = *mask->rule;
-        filled->copy = arena_printf(&plan->arena, "%s\n%.*s", mask->rule->copy, (int)length, bytes);
+        /* Ours goes first: a start-up hook that appends a company's CA looks for that at the end. */
+        filled->copy = arena_printf(&plan->arena, "%.*s\n%s", (int)length, bytes, mask->rule->copy);
         mask->rule = filled;
     }
 }

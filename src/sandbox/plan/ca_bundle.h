@@ -8,7 +8,7 @@ enum ca_bundle_file {
     CA_BUNDLE_JAVA,
     CA_BUNDLE_CA_PEM, /* the CA alone, since Firefox takes one certificate from a file */
     /* These three lack the roots. */
-    CA_BUNDLE_EXTRA_PEM, /* to follow the system's bundle */
+    CA_BUNDLE_EXTRA_PEM, /* to go before the system's bundle */
     CA_BUNDLE_CHROMIUM,  /* a managed policy */
     CA_BUNDLE_NSS,       /* a cert9.db, which is all that Chromium's headless shell reads */
     CA_BUNDLE_FILES

@@ -29,7 +29,7 @@ def test_the_systems_bundle_keeps_its_roots(jail):
     outside = jail.host(f"cat {bundle}")
     jail.sh(f"cat {bundle} > copy", policy=network(mocks=MOCK)).clean()
     inside = (jail.work / "copy").read_text()
-    assert inside.startswith(outside) and inside.count("BEGIN") == outside.count("BEGIN") + 1
+    assert inside.endswith(outside) and inside.count("BEGIN") == outside.count("BEGIN") + 1
     assert jail.host(f"cat {bundle}") == outside
 
 
