@@ -11,9 +11,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from .bubblewrap import bubblewrap, like_root, links
+from .bubblewrap import plain_bubblewrap, plain_root
 from .sampling import interleave, program
-from .workloads import WORKLOADS, Workload
+from .workloads import Workload, workloads
 
 PEERS = ("srt", "runc", "runsc")
 TRUE_ROUNDS = 11
@@ -24,10 +24,10 @@ JOB = ["sh", "job"]
 
 
 def write_bundle(path: Path, own_user_namespace: bool) -> None:
-    """A like root as an OCI bundle. It asks for no limit and no seccomp filter."""
+    """The baseline's root as an OCI bundle. It asks for no limit and no seccomp filter."""
     (path / "root").mkdir(parents=True)
     mounts: list[dict[str, object]] = []
-    options = iter([*like_root(), *links()])
+    options = iter(plain_root())
     for option in options:
         first = next(options)
         if option == "--symlink":
@@ -96,7 +96,7 @@ def print_row(workload: Workload, jails: dict[str, list[str]], environment: dict
     cells = [
         f"{medians[name]:.1f} ({medians[name] / medians['bwrap']:.2f}x)" if name in medians else "-" for name in jails
     ]
-    print(f"  {workload.name:6}" + "".join(f"{cell:>18}" for cell in cells), *failures, sep="\n")
+    print(f"  {workload.name:10}" + "".join(f"{cell:>18}" for cell in cells), *failures, sep="\n")
 
 
 def peers(search_path: str) -> bool:
@@ -113,13 +113,12 @@ def peers(search_path: str) -> bool:
     if not installed:
         return True
     jails = {
-        "bwrap": [*bubblewrap(like_root()), *JOB],
+        "bwrap": [*plain_bubblewrap(), *JOB],
         "tooljail": [program("tooljail"), "run", "--", *JOB],
     } | installed
     environment = dict(os.environ, PATH=f"{os.environ['PATH']}:{search_path}")
     print(f"  What takes over {SLOW_MS} ms is run once.")
-    print(f"  {'':6}" + "".join(f"{name:>18}" for name in jails))
-    print_row(Workload("true", ["true"], [], lambda: True), jails, environment, TRUE_ROUNDS)
-    for prepare in WORKLOADS.values():
-        print_row(prepare(), jails, environment, WORKLOAD_ROUNDS)
+    print(f"  {'':10}" + "".join(f"{name:>18}" for name in jails))
+    for job in workloads():
+        print_row(job, jails, environment, TRUE_ROUNDS if job.name == "true" else WORKLOAD_ROUNDS)
     return True

@@ -1,7 +1,6 @@
 """What a call in a session costs, what an idle session holds, and whether a busy one grows."""
 
 import json
-import os
 import statistics
 import subprocess
 import time
@@ -10,12 +9,11 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from .bubblewrap import bubblewrap
+from .bubblewrap import BASELINE, plain_bubblewrap
 from .processes import cpu_nanoseconds, own_processes, pss_mib
 from .sampling import interleave, milliseconds, print_times, program, verdict
 from .service import Client, running_service
 
-BASELINE = "plain bwrap"
 RUN_TARGET = 0.6
 SOCKET_TARGET = 0.4
 IDLE_SESSIONS = 1000
@@ -65,8 +63,6 @@ def request_milliseconds(client: Client) -> float:
 
 
 def call_cost(rounds: int) -> bool:
-    here = os.getcwd()
-    plain = bubblewrap(["--ro-bind", "/usr", "/usr", "--ro-bind", "/etc", "/etc", "--bind", here, here], ("/",))
     print(f"true in a session, {rounds} interleaved rounds, in ms")
     with stopping_all(), running_service(), Client() as client:
         subprocess.run(in_session("busy", "sh", "-c", "sleep 1000 >/dev/null 2>&1 &"), check=True)
@@ -75,7 +71,7 @@ def call_cost(rounds: int) -> bool:
             "over the socket": partial(request_milliseconds, client),
             "beside a server": partial(milliseconds, in_session("busy", "true")),
             "a bare exec": partial(milliseconds, [program("true")]),
-            BASELINE: partial(milliseconds, [*plain, "true"]),
+            BASELINE: partial(milliseconds, [*plain_bubblewrap(), "true"]),
         }
         ratios = print_times(interleave(ways, rounds), BASELINE)
     met = verdict("from the command line", ratios["run --session"], RUN_TARGET, "x")

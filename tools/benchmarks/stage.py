@@ -7,12 +7,12 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 
-def measure_as(user: pwd.struct_passwd, build: Path, measure: Callable[[], bool]) -> bool:
-    """Runs MEASURE in a child, with an empty home and workdir, and executables that USER can reach."""
+def measure_as(user: pwd.struct_passwd, build: Path, measure: Callable[[], bool], files: Mapping[str, Path]) -> bool:
+    """Runs MEASURE in a child, with an empty home, FILES in its workdir, and executables that USER can reach."""
     with tempfile.TemporaryDirectory(prefix="tooljail-bench.", dir="/var/tmp") as name:
         stage = Path(name)
         for directory in (stage, stage / "bin", stage / "home", stage / "work"):
@@ -20,6 +20,9 @@ def measure_as(user: pwd.struct_passwd, build: Path, measure: Callable[[], bool]
             os.chown(directory, user.pw_uid, user.pw_gid)
         for executable in filter(Path.is_file, build.glob("src/tooljail*")):
             os.chmod(shutil.copy(executable, stage / "bin"), 0o755)
+        for inside, source in files.items():
+            shutil.copytree(source, stage / "work" / inside, symlinks=True)
+        subprocess.run(["chown", "-hR", f"{user.pw_uid}:{user.pw_gid}", stage / "work"], check=True)
         if child := os.fork():
             return os.waitpid(child, 0)[1] == 0
         met = False

@@ -6,27 +6,24 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from .bubblewrap import bubblewrap, like_root
+from .bubblewrap import BASELINE, plain_bubblewrap
 from .sampling import interleave, milliseconds, print_times, program, verdict
 from .service import Client, running_service
 
-RUN_TARGET = 0.9
-SERVICE_TARGET = 0.55
+TARGET = 1.5
 PAUSE_SECONDS = 0.02
-BASELINE = "bwrap, a like root"
 
 
 def start_up(rounds: int) -> bool:
     commands = {
         "tooljail run -- true": [program("tooljail"), "run", "--", "true"],
-        BASELINE: [*bubblewrap(like_root()), "true"],
-        "bwrap, only /usr": [*bubblewrap(["--ro-bind", "/usr", "/usr"]), "true"],
+        BASELINE: [*plain_bubblewrap(), "true"],
     }
     print(f"Start-up as {pwd.getpwuid(os.getuid()).pw_name}, {rounds} interleaved rounds, in ms")
     ratios = print_times(
         interleave({name: partial(milliseconds, argv) for name, argv in commands.items()}, rounds), BASELINE
     )
-    return verdict("ratio to a like root", ratios["tooljail run -- true"], RUN_TARGET, "x")
+    return verdict("ratio", ratios["tooljail run -- true"], TARGET, "x")
 
 
 def after_pause(sample: Callable[[], float]) -> float:
@@ -47,7 +44,7 @@ def paced(rounds: int) -> bool:
     with running_service(), Client() as client:
         ways = {
             "tooljail serve": partial(request_milliseconds, client),
-            BASELINE: partial(milliseconds, [*bubblewrap(like_root()), "true"]),
+            BASELINE: partial(milliseconds, [*plain_bubblewrap(), "true"]),
         }
         samples = interleave({name: partial(after_pause, way) for name, way in ways.items()}, rounds)
-    return verdict("ratio to a like root", print_times(samples, BASELINE)["tooljail serve"], SERVICE_TARGET, "x")
+    return verdict("ratio", print_times(samples, BASELINE)["tooljail serve"], TARGET, "x")

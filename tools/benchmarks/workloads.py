@@ -1,7 +1,6 @@
-"""Three ordinary jobs in the workdir, each with a check that it was done."""
+"""Everyday jobs on real files, each with a check that it was done. The workdir is a repository."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,34 +8,32 @@ from pathlib import Path
 
 from .sampling import milliseconds
 
-SOURCES = 30
-TRACKED_FILES = 200
+PROJECT = Path(__file__).resolve().parents[2]
+# What the workdir starts with: tooljail's own sources, and the packages of tests/node.
+MATERIALS = {"src": PROJECT / "src", "node_modules": PROJECT / "build/node/node_modules"}
 SAID = "../said"
-HEADERS = "".join(f"#include <{name}.h>\n" for name in ("errno", "signal", "stdio", "stdlib", "string", "unistd"))
-MAKEFILE = """\
-out/program: $(patsubst %.c,out/%.o,$(wildcard *.c))
-\t$(CC) -o $@ $^
-out/%.o: %.c
-\t$(CC) -O2 -c -o $@ $<
+COMPILED = "backup buffer clock error fd glob loop memory path process resolve tree".split()
+MAKEFILE = f"""\
+all: $(patsubst %,out/%.o,{" ".join(COMPILED)})
+out/%.o: src/lib/base/%.c
+\t$(CC) -O2 -D_GNU_SOURCE -Isrc -c -o $@ $<
 """
-GIT = """
-cd tree && git init -q -b main && git add -A &&
-git -c user.name=Bench -c user.email=bench@bench.test commit -q -m First && git clone -q . ../clone
-"""
+PYTHON = "import jsonschema, pip._internal.commands.install, pytest, requests; print(1)"
+NODE = "for (const name of ['typescript', 'eslint', 'webpack']) require(name); console.log(1)"
+PACKAGE = "node_modules/@langchain"
+PIPELINES = 200
+IDENTITY = "-c user.name=Bench -c user.email=bench@bench.test"
 
 
 @dataclass
 class Workload:
     name: str
     argv: list[str]
-    outputs: list[str]  # directories, which are empty before each run
     is_done: Callable[[], bool]
 
     def time_in(self, jail: list[str], environment: Mapping[str, str] = os.environ) -> float:
         """The milliseconds of JAIL followed by the job. tooljail lists violations on stderr, so that must be empty."""
-        for output in self.outputs:
-            shutil.rmtree(output, ignore_errors=True)
-            os.mkdir(output)
+        subprocess.run(["find", "out", "-mindepth", "1", "-delete"], check=True)
         elapsed = milliseconds([*jail, *self.argv], environment, SAID)
         if said := Path(SAID).read_text(errors="replace"):
             raise OSError(f"{self.name} should be silent, but said: {said[:300]}")
@@ -45,40 +42,37 @@ class Workload:
         return elapsed
 
 
-def prepare_make() -> Workload:
-    os.mkdir("project")
-    Path("project/Makefile").write_text(MAKEFILE)
-    for number in range(SOURCES):
-        Path(f"project/part{number}.c").write_text(f'{HEADERS}void part{number}(void) {{ puts("{number}"); }}\n')
-    calls = "".join(f"void part{number}(void); part{number}();\n" for number in range(SOURCES))
-    Path("project/main.c").write_text(f"int main(void) {{\n{calls}}}\n")
-
-    def is_done() -> bool:
-        return list(map(int, subprocess.check_output("project/out/program").split())) == list(range(SOURCES))
-
-    return Workload("make", ["make", "-s", "-j2", "-C", "project"], ["project/out"], is_done)
+def make_repository() -> None:
+    """Tracks whatever the workdir has, but for packages and output."""
+    os.mkdir("out")
+    Path(".gitignore").write_text("node_modules\nout\n")
+    Path("Makefile").write_text(MAKEFILE)
+    subprocess.run(f"git init -q -b main && git add -A && git {IDENTITY} commit -q -m First", shell=True, check=True)
 
 
-def prepare_grep() -> Workload:
-    search = "grep -r EOVERFLOW /usr/include"
-    wanted = sorted(subprocess.check_output(search.split()).splitlines())
-
-    def is_done() -> bool:
-        return sorted(Path("found/lines").read_bytes().splitlines()) == wanted
-
-    return Workload("grep", ["sh", "-c", f"exec {search} >found/lines"], ["found"], is_done)
+def printing(name: str, script: str, wanted: bytes | None = None) -> Workload:
+    """A job whose lines, in any order, are WANTED; by default those that it prints outside a jail."""
+    lines = sorted((wanted or subprocess.check_output(script, shell=True)).splitlines())
+    argv = ["sh", "-c", f"exec >out/lines; {script}"]
+    return Workload(name, argv, lambda: sorted(Path("out/lines").read_bytes().splitlines()) == lines)
 
 
-def prepare_git() -> Workload:
-    files = {f"{number % 10}/{number}.txt": f"line {number}\n" * 100 for number in range(TRACKED_FILES)}
-    for name, text in files.items():
-        Path("tree", name).parent.mkdir(parents=True, exist_ok=True)
-        Path("tree", name).write_text(text)
+def workloads() -> list[Workload]:
+    make_repository()
+    objects = [f"{name}.o" for name in COMPILED]
+    # `filesystem.temporary` has that name, so the copy is not kept when the call ends.
+    copy = f"cp -a {PACKAGE} /tmp/update-check && echo copied"
+    return [
+        Workload("compile", ["make", "-s", "-j2"], lambda: sorted(os.listdir("out")) == objects),
+        printing("python", f'exec python3 -B -c "{PYTHON}"'),
+        printing("node", f'exec node -e "{NODE}"'),
+        printing("ripgrep", "exec rg -l EOVERFLOW node_modules"),
+        printing("cp -a", copy, b"copied"),
+        printing("pipelines", f"for n in $(seq {PIPELINES}); do echo $n | tr 0-9 a-j | cut -c 2-; done"),
+        printing("git", "git status -s && git clone -q . out/clone && git -C out/clone ls-files", tracked()),
+        Workload("true", ["true"], lambda: True),
+    ]
 
-    def is_done() -> bool:
-        return all(Path("clone", name).read_text() == text for name, text in files.items())
 
-    return Workload("git", ["sh", "-c", GIT], ["tree/.git", "clone"], is_done)
-
-
-WORKLOADS = {"make": prepare_make, "grep": prepare_grep, "git": prepare_git}
+def tracked() -> bytes:
+    return subprocess.check_output(["git", "ls-files"])
