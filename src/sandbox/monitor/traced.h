@@ -19,6 +19,7 @@ struct marking {
 struct traced {
     struct traced *next;
     pid_t tid;
+    bool has_stopped; /* ever */
     bool group_stopped;
     bool detaching; /* a debugger wants it */
     uint64_t wait_began_us;

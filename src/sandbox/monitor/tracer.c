@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <seccomp.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -28,8 +29,7 @@ enum {
     ERESTARTNOINTR = 513,
     /* Without the second, waitpid would reap the children of the supervisor's other threads. */
     TRACEES_ONLY = __WALL | __WNOTHREAD,
-    OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
-              PTRACE_O_TRACESYSGOOD,
+    OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD,
 };
 
 /* A ptrace call of the tool's, which waits until the tracer has detached from its target. */
@@ -141,6 +141,15 @@ static void on_exec(struct tracer *tracer, pid_t tid, pid_t former)
     find_or_add(tracer, former)->tid = tid;
 }
 
+/* Only such a thread has to stop at its exec. Its children inherit that, and lose only time. */
+static void on_first_stop(struct traced *thread)
+{
+    bool leads = tgkill(thread->tid, thread->tid, 0) == 0;
+    thread->has_stopped = true;
+    if (!leads)
+        ptrace(PTRACE_SETOPTIONS, thread->tid, NULL, (long)(OPTIONS | PTRACE_O_TRACEEXEC));
+}
+
 static void on_status(struct tracer *tracer, pid_t tid, int status)
 {
     int event = status >> 16;
@@ -149,6 +158,8 @@ static void on_status(struct tracer *tracer, pid_t tid, int status)
     else if (event == PTRACE_EVENT_EXEC)
         on_exec(tracer, tid, event_tid(tid));
     struct traced *thread = find_or_add(tracer, tid);
+    if (WIFSTOPPED(status) && !thread->has_stopped)
+        on_first_stop(thread);
     thread->marking.is_wanted = tracer->is_marking;
     if (tid == tracer->init)
         thread->detaching = event == PTRACE_EVENT_FORK;
