@@ -14,7 +14,7 @@
 #include "lib/base/resolve.h"
 #include "sandbox/jail/landlock.h"
 #include "sandbox/monitor/hint.h"
-#include "sandbox/monitor/tracee.h"
+#include "sandbox/monitor/lookup.h"
 
 enum {
     SCRIPT_LINE_SIZE = 256 /* as much of it as the kernel reads */
@@ -25,9 +25,10 @@ struct resolved_access {
     const struct classifier *classifier;
     const struct plan *plan;
     const struct access *access;
-    struct resolved file;
+    const struct resolved *file;
+    const char *barrier; /* see struct file_lookup */
     char parent[PATH_MAX];
-    char barrier[PATH_MAX]; /* the first directory that a ".." leaves but the tool cannot enter, or "" */
+    struct file_lookup own;
     struct finding *out;
 };
 
@@ -49,7 +50,7 @@ void classify_describe(struct finding *out, const struct access *access, const c
 static enum access_verdict apply_rule(const struct resolved_access *query, const struct rule *rule,
                                       enum access_verdict verdict)
 {
-    classify_describe(query->out, query->access, query->file.path, rule);
+    classify_describe(query->out, query->access, query->file->path, rule);
     return verdict;
 }
 
@@ -88,15 +89,10 @@ static enum access_verdict refuse_ungranted(const struct resolved_access *query,
         return refuse(query, "filesystem.devices", "allow it in the policy, under filesystem.devices");
     if (writes && (strcmp(path, "/") == 0 || path_within(path, "/sys")))
         return refuse(query, "built-in", "/ and /sys are never writable");
-    hint_grant(&hint, query->classifier, query->access, query->file.path, path, writes);
+    hint_grant(&hint, query->classifier, query->access, query->file->path, path, writes);
     refuse(query, writes ? "filesystem.write" : "filesystem.read", hint.data);
-    query->out->is_temporary = plan_is_temporary(plan, query->file.path);
+    query->out->is_temporary = plan_is_temporary(plan, query->file->path);
     return VERDICT_REFUSED;
-}
-
-static bool keeps_last(const struct access *access)
-{
-    return access->keeps_link || access->kind == ACCESS_CREATE || access_may_unlink(access->kind);
 }
 
 bool access_changes_dot(const struct access *access)
@@ -151,7 +147,7 @@ static enum access_verdict judge_creation(const struct resolved_access *query, c
                                           const struct stat *parent)
 {
     const struct plan *plan = query->plan;
-    const char *path = query->file.path;
+    const char *path = query->file->path;
     /* Also in the private home: a write to ~/.ssh should fail, not seem to work. A kept home is exempt. */
     const struct rule *rule = mount->kind == MOUNT_KEPT_HOME ? NULL : plan_hides(plan, path);
     const struct ruled_path *mask = plan_mask_at(plan, path);
@@ -168,7 +164,7 @@ static enum access_verdict judge_creation(const struct resolved_access *query, c
 /* The jail lacks the file. Is that the policy's doing? */
 static enum access_verdict judge_absent(const struct resolved_access *query)
 {
-    const char *path = query->file.path;
+    const char *path = query->file->path;
     enum access_kind kind = query->access->kind;
     const struct mount *mount = plan_mount_at(query->plan, path);
     if (mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS)
@@ -188,7 +184,7 @@ static enum access_verdict judge_absent(const struct resolved_access *query)
     /* Node, Java and Rust make a path by trying its deepest directory first, and the parents after. */
     if (query->access->makes_directory && mount->kind != MOUNT_SKELETON)
         return VERDICT_NONE;
-    if (classify_host_type(query->classifier, path, keeps_last(query->access)))
+    if (classify_host_type(query->classifier, path, access_keeps_last(query->access)))
         return refuse_ungranted(query, access_may_unlink(kind) ? query->parent : path);
     if (access_may_create(kind) && classify_host_type(query->classifier, query->parent, false))
         return refuse_ungranted(query, query->parent);
@@ -200,20 +196,20 @@ static enum access_verdict judge_socket(const struct resolved_access *query, con
 {
     const struct classifier *classifier = query->classifier;
 
-    if (classifier->landlock_abi < LANDLOCK_ABI_SOCKETS || !S_ISSOCK(query->file.status.st_mode) ||
+    if (classifier->landlock_abi < LANDLOCK_ABI_SOCKETS || !S_ISSOCK(query->file->status.st_mode) ||
         !mount_is_grant(mount) || (mount->kind == MOUNT_WRITE && mount->type == S_IFSOCK))
         return VERDICT_NONE;
-    bool older = !clock_later(query->file.status.st_ctim, classifier->started);
+    bool older = !clock_later(query->file->status.st_ctim, classifier->started);
     if (mount->kind != MOUNT_READ && !older)
         return VERDICT_NONE;
-    return refuse_ungranted(query, query->file.path);
+    return refuse_ungranted(query, query->file->path);
 }
 
 static enum access_verdict judge_change(const struct resolved_access *query, const struct mount *mount)
 {
-    const char *path = query->file.path;
+    const char *path = query->file->path;
     enum access_kind kind = query->access->kind;
-    mode_t mode = query->file.status.st_mode;
+    mode_t mode = query->file->status.st_mode;
     bool unlinks = access_may_unlink(kind);
     /* Tools try rmdir on directories that may be empty. One that holds a mount is not, and fails anyway. */
     bool is_rmdir = kind == ACCESS_REMOVE && S_ISDIR(mode);
@@ -231,7 +227,7 @@ static enum access_verdict judge_change(const struct resolved_access *query, con
     case MOUNT_KEPT_HOME:
         if (access_writes_contents(kind) ||
             (mount->staged && (kind == ACCESS_METADATA || kind == ACCESS_MOVE_FROM)))
-            return judge_owner(query, mount, &query->file.status);
+            return judge_owner(query, mount, &query->file->status);
         if (!unlinks || is_rmdir || strcmp(mount->path, path) != 0)
             return VERDICT_NONE;
         break;
@@ -260,7 +256,7 @@ static enum access_verdict judge_present(const struct resolved_access *query, co
 {
     const struct plan *plan = query->plan;
     enum access_kind kind = query->access->kind;
-    const struct mount *mount = plan_mount_at(plan, query->file.path);
+    const struct mount *mount = plan_mount_at(plan, query->file->path);
     if (kind == ACCESS_READ && mount->lost_credential)
         return note_partial_view(query, FINDING_FILTERED_COPY);
     /* Generated files and links are no mounts, but plain entries of their directory. */
@@ -269,7 +265,7 @@ static enum access_verdict judge_present(const struct resolved_access *query, co
 
     /* A hidden file with no mask has appeared on the host since the jail was built. */
     const struct rule *hidden =
-        mount_is_grant(mount) && !(mask && mask->rule->copy) ? plan_hides(plan, query->file.path) : NULL;
+        mount_is_grant(mount) && !(mask && mask->rule->copy) ? plan_hides(plan, query->file->path) : NULL;
     if (hidden)
         return apply_rule(query, hidden, VERDICT_DENY);
     if (mask && mask->rule->copy && !is_mounted(query, mask))
@@ -280,70 +276,39 @@ static enum access_verdict judge_present(const struct resolved_access *query, co
         return judge_socket(query, mount);
     if (query->access->lists && (mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_SKELETON))
         return note_partial_view(query, FINDING_LISTING);
-    if (!access_modifies(kind) || (access_writes_contents(kind) && S_ISDIR(query->file.status.st_mode)))
+    if (!access_modifies(kind) || (access_writes_contents(kind) && S_ISDIR(query->file->status.st_mode)))
         return VERDICT_NONE;
     if (mask)
         return refuse_by_mask(query, mask);
-    const struct rule *absent_name = plan_absent_name_above(plan, query->file.path);
+    const struct rule *absent_name = plan_absent_name_above(plan, query->file->path);
     if (absent_name)
         return apply_rule(query, absent_name, VERDICT_DENY);
     return judge_change(query, mount);
 }
 
-/* /proc/self names the reader, and the supervisor has no pid in the jail's /proc. */
-static void resolve_proc_self(void *owner, const char *path, char target[PATH_MAX])
-{
-    const struct resolved_access *query = owner;
-    if (strcmp(path, "/proc/self") == 0 || strcmp(path, "/proc/thread-self") == 0)
-        snprintf(target, PATH_MAX, "%d", tracee_jail_pid(query->access->tid));
-}
-
-/* A mask's mode does not stop a supervisor that is root, so masks are looked up in the plan. */
-static void note_barrier(void *owner, const char *directory, bool reached)
-{
-    struct resolved_access *query = owner;
-    if (query->barrier[0])
-        return;
-    const struct ruled_path *mask = plan_mask_at(query->plan, directory);
-    AUTO_FD int found = reached ? -1 : resolve_open(query->classifier->jail_root, directory);
-    if ((mask && mask->rule->hides) || (!reached && found < 0))
-        snprintf(query->barrier, sizeof query->barrier, "%s", directory);
-}
-
 static void resolve_access(struct resolved_access *out, const struct classifier *classifier,
                            const struct access *access)
 {
-    struct resolver resolver = {.root = classifier->jail_root,
-                                .keep_last = keeps_last(access),
-                                .on_link = resolve_proc_self,
-                                .on_dot_dot = note_barrier,
-                                .owner = out};
+    const struct file_lookup *lookup = lookup_access(classifier, access, &out->own);
     out->classifier = classifier;
     out->plan = classifier->plan;
     out->access = access;
-    out->barrier[0] = '\0';
-    resolve_path(&out->file, &resolver, access->path);
-    path_parent(out->parent, out->file.path);
-}
-
-struct resolved classify_resolve(const struct classifier *classifier, const struct access *access)
-{
-    struct resolved_access query;
-    resolve_access(&query, classifier, access);
-    return query.file;
+    out->file = &lookup->file;
+    out->barrier = lookup->barrier;
+    path_parent(out->parent, out->file->path);
 }
 
 static enum access_verdict judge(const struct resolved_access *query)
 {
     /* mkdir -p tries every directory on its way. */
-    if (access_changes_dot(query->access) || (query->access->kind == ACCESS_CREATE && !query->file.error))
+    if (access_changes_dot(query->access) || (query->access->kind == ACCESS_CREATE && !query->file->error))
         return VERDICT_NONE;
-    const struct ruled_path *mask = plan_mask_at(query->plan, query->file.path);
-    if (mask && mask->rule->hides && query->file.error != ENOENT)
+    const struct ruled_path *mask = plan_mask_at(query->plan, query->file->path);
+    if (mask && mask->rule->hides && query->file->error != ENOENT)
         return refuse_by_mask(query, mask);
-    if (query->file.error == ENOENT)
+    if (query->file->error == ENOENT)
         return judge_absent(query);
-    if (query->file.error)
+    if (query->file->error)
         return VERDICT_NONE;
     return judge_present(query, mask);
 }
@@ -375,9 +340,9 @@ enum access_verdict classify_access(const struct classifier *classifier, const s
     /* The file itself is not refused, but a directory on its path may be, or a script's interpreter. */
     struct access indirect = {.kind = ACCESS_READ, .path = query.barrier, .tid = access->tid};
     char line[SCRIPT_LINE_SIZE];
-    if (!query.barrier[0] && access->kind == ACCESS_EXEC && S_ISREG(query.file.status.st_mode)) {
+    if (!query.barrier[0] && access->kind == ACCESS_EXEC && S_ISREG(query.file->status.st_mode)) {
         indirect.kind = ACCESS_EXEC;
-        indirect.path = interpreter_of(line, classifier, query.file.path);
+        indirect.path = interpreter_of(line, classifier, query.file->path);
     }
     if (!indirect.path || !indirect.path[0])
         return VERDICT_NONE;

@@ -50,8 +50,14 @@ struct access {
     bool keeps_link;  /* a symbolic link at the end is not followed */
     pid_t tid;        /* for /proc/self */
     bool makes_directory;
-    bool lists; /* opens a directory to read it */
+    bool lists;                 /* opens a directory to read it */
+    struct file_lookup *lookup; /* or NULL */
 };
+
+static inline bool access_keeps_last(const struct access *access)
+{
+    return access->keeps_link || access->kind == ACCESS_CREATE || access_may_unlink(access->kind);
+}
 
 struct classifier {
     const struct plan *plan;
@@ -74,8 +80,6 @@ bool access_changes_dot(const struct access *access);
 bool classify_root_may_write(const struct stat *status);
 /* The type, as S_IFDIR, of the host's file at PATH; or 0 if there is none. */
 mode_t classify_host_type(const struct classifier *classifier, const char *path, bool keep_last);
-/* The file that ACCESS is about, as the jail sees it. */
-struct resolved classify_resolve(const struct classifier *classifier, const struct access *access);
 /* Fills OUT, but for `pid` and `program`, as the refusal by RULE of ACCESS, which leads to PATH. */
 void classify_describe(struct finding *out, const struct access *access, const char *path,
                        const struct rule *rule);

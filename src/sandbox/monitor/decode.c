@@ -43,8 +43,15 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
     if (used && length)
         path[used++] = '/';
     memcpy(path + used, name, length + 1);
-    out->accesses[out->access_count++] = (struct access){
-        kind, path, keeps_link, decoder->trapped->tid, decoder->trapped->call->makes_directory, false};
+    struct file_lookup *lookup = &out->lookups[out->access_count];
+    lookup->is_valid = false;
+    out->accesses[out->access_count++] =
+        (struct access){.kind = kind,
+                        .path = path,
+                        .keeps_link = keeps_link,
+                        .tid = decoder->trapped->tid,
+                        .makes_directory = decoder->trapped->call->makes_directory,
+                        .lookup = lookup};
 }
 
 static void add_path(struct decoder *decoder, enum access_kind kind, unsigned dir, unsigned path,

@@ -1,8 +1,8 @@
 /* Decodes a watched system call's arguments into file accesses, or a network address. */
 #pragma once
 
-#include "sandbox/monitor/classify.h"
 #include "sandbox/monitor/connect.h"
+#include "sandbox/monitor/lookup.h"
 #include "sandbox/seccomp/syscalls.h"
 
 struct trapped_call;
@@ -12,6 +12,7 @@ struct decoded {
     size_t access_count;
     struct access accesses[2];
     char paths[2][PATH_MAX];
+    struct file_lookup lookups[2];
     uint64_t open_flags; /* of an open that has an access */
     bool is_too_long;    /* a path was left out that the kernel may yet resolve */
     bool has_attempt;

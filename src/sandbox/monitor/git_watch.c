@@ -63,7 +63,7 @@ static struct notify_reply handle_rename(struct git_watch *watch, const struct t
         return notify_not_mine;
     struct resolved ends[2];
     for (size_t i = 0; i < COUNT(ends); i++)
-        ends[i] = classify_resolve(watch->files, &accesses[i]);
+        ends[i] = lookup_file(watch->files, &accesses[i]);
     const char *from = ends[0].path, *to = ends[1].path;
     size_t length = strlen(to);
     if (strncmp(from, to, length) != 0 || strcmp(from + length, ".lock") != 0 ||
@@ -90,7 +90,7 @@ static struct notify_reply handle_chmod(const struct git_watch *watch, const str
     const struct access *access = trapped->decoded->accesses;
     if (!trapped->call->mode || !is_named(access, "config") || !is_from_git(trapped))
         return notify_not_mine;
-    struct resolved file = classify_resolve(watch->files, access);
+    struct resolved file = lookup_file(watch->files, access);
     mode_t mode = (mode_t)trapped_argument(trapped, trapped->call->mode);
     if (string_list_has(&watch->files->plan->git.configs, file.path) &&
         git_writer_probe_mode(&watch->writer, file.path, mode))
@@ -103,7 +103,7 @@ static struct notify_reply handle_removal(struct git_watch *watch, const struct 
     const struct access *access = trapped->decoded->accesses;
     if (!strstr(access->path, "/worktrees"))
         return notify_not_mine;
-    struct resolved file = classify_resolve(watch->files, access);
+    struct resolved file = lookup_file(watch->files, access);
     if (!file.error && git_pruner_remove(&watch->pruner, file.path))
         return notify_return(0);
     return notify_not_mine;
@@ -118,7 +118,7 @@ static struct notify_reply handle_read(struct git_watch *watch, const struct tra
                       (watch->hider.ignore_files.count && is_named(access, ".gitignore"));
     if (!watch->files->plan->git.hidden_files.count || !may_matter || !is_from_git(trapped))
         return notify_not_mine;
-    struct resolved file = classify_resolve(watch->files, access);
+    struct resolved file = lookup_file(watch->files, access);
     if (trapped->call->kind == CALL_STAT) {
         if (strstr(trapped->call->name, "access") && file.error == ENOENT &&
             git_hider_has(&watch->hider, file.path))
@@ -162,9 +162,10 @@ static void note_lookup_above(struct git_watch *watch, const struct trapped_call
     if (!plan->git.top || watch->looked_above_in == trapped->listener)
         return;
     access.path = lookup_above(&arena, plan, trapped);
+    access.lookup = NULL;
     if (!access.path)
         return;
-    struct resolved inside = classify_resolve(watch->files, &access);
+    struct resolved inside = lookup_file(watch->files, &access);
     if (inside.error != ENOENT || !path_within(inside.path, plan->git.top) ||
         mount_is_grant(plan_mount_at(plan, inside.path)) || plan_hides(plan, inside.path) ||
         !classify_host_type(watch->files, inside.path, true))

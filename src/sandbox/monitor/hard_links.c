@@ -86,7 +86,7 @@ static const char *inode_key(char out[64], const struct hard_links *links, const
 static void note_link(struct hard_links *links, const struct access *source)
 {
     char key[64];
-    struct resolved file = classify_resolve(links->files, source);
+    struct resolved file = lookup_file(links->files, source);
     if (file.error || file.status.st_nlink != 1 || json_object_size(links->own) == MOST_OWN ||
         !inode_key(key, links, file.path))
         return;
@@ -161,7 +161,7 @@ struct notify_reply hard_links_handle(void *owner, const struct trapped_call *tr
         note_link(links, access);
     if (!trapped->decoded->access_count || !changes_file(call, access))
         return notify_not_mine;
-    struct resolved file = classify_resolve(links->files, access);
+    struct resolved file = lookup_file(links->files, access);
     if (file.error || !S_ISREG(file.status.st_mode) || file.status.st_nlink < 2)
         return notify_not_mine;
     const struct mount *mount = plan_mount_at(links->files->plan, file.path);
@@ -172,6 +172,7 @@ struct notify_reply hard_links_handle(void *owner, const struct trapped_call *tr
         return notify_not_mine;
     /* A descriptor stays with the file that it was opened on. */
     if (call->path && replace_with_copy(links, file.path) == 0) {
+        lookup_forget(access);
         notices_printf(
             links->notices, "link_separated", file.path,
             "%s had another hard link where the tool may not write, so it is now a copy of its own, and "

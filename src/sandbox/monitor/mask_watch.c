@@ -102,7 +102,7 @@ struct notify_reply mask_watch_handle(void *owner, const struct trapped_call *tr
         const struct access *access = &trapped->decoded->accesses[i];
         if (!name_lists_secret(&plan->project.names, path_name(access->path)))
             continue;
-        struct resolved file = classify_resolve(trapped->files, access);
+        struct resolved file = lookup_file(trapped->files, access);
         if (file.error || !may_be_secret(plan, file.path) || !mask_if_needed(owner, file.path))
             continue;
         AUTO_ARENA struct arena arena = {0};

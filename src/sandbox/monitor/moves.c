@@ -26,11 +26,11 @@ struct notify_reply moves_handle(void *owner, const struct trapped_call *trapped
     const struct plan *plan = trapped->files->plan;
     if (trapped->call->kind != CALL_RENAME || trapped->decoded->access_count != 2)
         return notify_not_mine;
-    struct resolved target = classify_resolve(trapped->files, &trapped->decoded->accesses[1]);
+    struct resolved target = lookup_file(trapped->files, &trapped->decoded->accesses[1]);
     enum mount_kind to = plan_mount_at(plan, target.path)->kind;
     if ((to != MOUNT_SCRATCH && to != MOUNT_OVERLAY && to != MOUNT_FILE) || moves_contain(moves, target.path))
         return notify_not_mine;
-    struct resolved source = classify_resolve(trapped->files, &trapped->decoded->accesses[0]);
+    struct resolved source = lookup_file(trapped->files, &trapped->decoded->accesses[0]);
     enum mount_kind from = plan_mount_at(plan, source.path)->kind;
     bool is_user_file = from == MOUNT_WRITE || from == MOUNT_KEPT_HOME || moves_contain(moves, source.path) ||
                         moves_lead_into(moves, source.path);

@@ -1,11 +1,7 @@
 /* The dispatcher of seccomp notifications: decodes each once, offers it to the clients, and replies. */
 #include "sandbox/monitor/observer.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <seccomp.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "sandbox/monitor/clients.h"
 #include "sandbox/monitor/seed.h"
@@ -80,8 +76,9 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
     return notify_continue;
 }
 
-static void dispatch(struct observer *observer, const struct seccomp_notif *request)
+static void dispatch(void *owner, const struct seccomp_notif *request)
 {
+    struct observer *observer = owner;
     const struct seccomp_data *data = &request->data;
     bool is_native = data->arch == seccomp_arch_native() && data->nr >= 0 && data->nr < SYSCALL_NUMBERS;
     struct decoded decoded;
@@ -94,57 +91,17 @@ static void dispatch(struct observer *observer, const struct seccomp_notif *requ
                                    .decoded = &decoded,
                                    .files = observer->files,
                                    .finding = &finding};
+    if (trapped.call)
+        decode_call(&decoded, &trapped);
+    if (observer->enter)
+        observer->enter(observer->owner);
     /* In a session, our own program also enters the tool's directory under the filter. */
     if (!trapped.call || (trapped.call->kind != CALL_EXEC && trapped.call->kind != CALL_ENTER))
         observer->tool_began = true;
-    if (trapped.call)
-        decode_call(&decoded, &trapped);
-    notify_send(observer->listener, request->id, offer_to_clients(observer, &trapped));
-}
-
-/* SECCOMP_IOCTL_NOTIF_SET_FLAGS, of Linux 6.6. An earlier kernel refuses it, which costs only time. */
-#define SET_FLAGS _IOW('!', 4, uint64_t)
-
-/* How many calls in a row one thread has made, up to STREAK_OF_ONE. */
-struct streak {
-    uint32_t thread, length;
-};
-
-/*
- * With SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP, a lone thread and the observer alternate on one processor, which
- * is fastest. Several threads would all be drawn onto that processor, and lose more than they gain.
- */
-static void tune_wakeups(int listener, struct streak *streak, uint32_t thread)
-{
-    enum {
-        STREAK_OF_ONE = 128
-    };
-    bool was_alone = streak->length == STREAK_OF_ONE;
-    *streak = (struct streak){thread, thread == streak->thread ? streak->length + !was_alone : 0};
-    uint64_t sync_wake_up = streak->length == STREAK_OF_ONE;
-    if (sync_wake_up != was_alone)
-        ioctl(listener, SET_FLAGS, sync_wake_up);
-}
-
-static void *observe(void *argument)
-{
-    struct observer *observer = argument;
-    struct pollfd ready = {.fd = observer->listener, .events = POLLIN};
-    struct streak streak = {0};
-    /* POLLHUP: no process is left under the filter. Before Linux 6.11 the ioctl alone would wait for ever. */
-    while (TEMP_FAILURE_RETRY(poll(&ready, 1, -1)) > 0 && !(ready.revents & (POLLHUP | POLLNVAL))) {
-        /* It fails when a signal has taken the thread out of its call. The ioctl's number fixes the size. */
-        struct seccomp_notif request = {0};
-        if (!(ready.revents & POLLIN) || ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
-            continue;
-        tune_wakeups(observer->listener, &streak, request.pid);
-        if (observer->enter)
-            observer->enter(observer->owner);
-        dispatch(observer, &request);
-        if (observer->leave)
-            observer->leave(observer->owner);
-    }
-    return NULL;
+    struct notify_reply reply = offer_to_clients(observer, &trapped);
+    if (observer->leave)
+        observer->leave(observer->owner);
+    notify_send(observer->listener, request->id, reply);
 }
 
 int observer_start(struct observer *observer, struct error *err)
@@ -158,11 +115,14 @@ int observer_start(struct observer *observer, struct error *err)
     if (observer->policy->seed.given &&
         seeder_start(&observer->seeder, observer->policy->seed.value, observer->pairs, err) < 0)
         return -1;
-    return thread_start(&observer->thread, observe, observer, err);
+    if (!observer->receiver && receiver_start(&observer->receiver, observer->listener, err) < 0)
+        return -1;
+    receiver_serve(observer->receiver, dispatch, observer);
+    return 0;
 }
 
 void observer_join(struct observer *observer)
 {
-    thread_join(&observer->thread);
+    receiver_join(&observer->receiver);
     seeder_stop(observer->seeder);
 }

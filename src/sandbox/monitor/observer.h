@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "lib/base/thread.h"
 #include "sandbox/monitor/git_watch.h"
 #include "sandbox/monitor/hard_links.h"
 #include "sandbox/monitor/mask_watch.h"
 #include "sandbox/monitor/moves.h"
+#include "sandbox/monitor/receiver.h"
 #include "sandbox/monitor/tracer.h"
 
 /* Set the first group of fields. */
@@ -37,8 +37,8 @@ struct observer {
     /* Optional clients, with their owners, from the folders that may include this one. */
     notify_client *review_client, *staging_client;
     void *review_owner, *staging_owner;
+    struct receiver *receiver; /* optional: one that was started ahead, which the observer takes */
 
-    struct thread thread;
     struct seeder *seeder; /* or NULL */
     bool tool_began;
     size_t scripts_seen;

@@ -11,7 +11,7 @@ struct notify_reply overlay_rename_handle(void *owner, const struct trapped_call
     if (trapped->call->kind != CALL_RENAME || observer->overlay < 0 || trapped->decoded->access_count != 2)
         return notify_not_mine;
     for (size_t i = 0; i < COUNT(ends); i++) {
-        ends[i] = classify_resolve(trapped->files, &trapped->decoded->accesses[i]);
+        ends[i] = lookup_file(trapped->files, &trapped->decoded->accesses[i]);
         if (!plan_mount_at(trapped->files->plan, ends[i].path)->staged)
             return notify_not_mine;
     }

@@ -54,7 +54,7 @@ static void note_repository(struct touched *touched, const char *path)
 
 static bool is_directory(const struct touched *touched, const struct access *access)
 {
-    struct resolved file = classify_resolve(touched->files, access);
+    struct resolved file = lookup_file(touched->files, access);
     return !file.error && S_ISDIR(file.status.st_mode);
 }
 
@@ -77,7 +77,7 @@ struct notify_reply touched_handle(void *owner, const struct trapped_call *trapp
         if (!name_lists_have(&plan->project.names, path_name(access->path)) &&
             !(access->kind == ACCESS_MOVE_TO && is_directory(touched, decoded->accesses)))
             continue;
-        struct resolved file = classify_resolve(touched->files, access);
+        struct resolved file = lookup_file(touched->files, access);
         /* An agent's settings that the host has made do not become the tool's by a write. */
         bool is_made_by_host = !file.error && name_lists_reviewed(&plan->project.names, path_name(file.path));
         if (plan_mount_at(plan, file.path)->kind == MOUNT_WRITE && !is_made_by_host &&

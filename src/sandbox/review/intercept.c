@@ -59,12 +59,13 @@ static void find_target(struct target *out, struct review *review, const struct 
     out->access = access;
     out->copy = NULL;
     out->is_unguarded = false;
-    out->file = classify_resolve(review->classifier, access);
+    out->file = lookup_file(review->classifier, access);
     out->is_reviewed = !access_changes_dot(access) &&
                        plan_reviewed_name(name, review->plan, out->file.path) &&
                        !plan_forbids_copy(review->plan, out->file.path);
     if (!out->is_reviewed)
         return;
+    lookup_forget(access); /* A copy may be mounted there. */
     struct copy *copy = copies_find(review, name);
     if (!copy && is_new_beneath(review, name)) {
         out->is_reviewed = false;

@@ -107,6 +107,8 @@ static int start_observer(struct session_call *call, int listener, struct error 
         return 0;
     call->observer = supervisor_observer(&call->session->whole);
     call->observer.mark = mark;
+    call->observer.receiver = call->session->spare.receiver;
+    call->session->spare.receiver = NULL;
     call->observer.listener = call->hangup.fd = listener;
     call->observer.open_files = call->limits.open_files;
     call->observer.found = session_call_found;
@@ -158,7 +160,7 @@ static void take_spare(struct session_call *call, struct session_spare *spare)
     session_limits_begin_call(call);
 }
 
-/* The observer starts while the command does, as a watched call waits for it. */
+/* The observer wakes while the command is sent. */
 static void start_command(struct session_call *call)
 {
     struct session *session = call->session;
@@ -166,10 +168,8 @@ static void start_command(struct session_call *call)
     struct error err;
     take_spare(call, &session->spare);
     int status = session->calls_started++ ? 0 : begin_first_call(call, handles[JAIL_LISTENER] >= 0, &err);
-    if (status == 0)
-        status = send_command(call, handles[JAIL_GATE], &err);
     if (start_observer(call, fd_take(&handles[JAIL_LISTENER]), &err) < 0 || status < 0 ||
-        open_terminal(call, &err) < 0)
+        send_command(call, handles[JAIL_GATE], &err) < 0 || open_terminal(call, &err) < 0)
         session_call_fail(call, &err);
     fd_close(&call->request.streams[0]);
     session_spare_discard(session);

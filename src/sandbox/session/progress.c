@@ -250,6 +250,6 @@ void session_calls_advance(struct session *session)
         session_host_idle(session);
         /* Random bytes under a seed depend on the pids, which must not depend on a spare's expiry. */
         if (has_run && session->phase == SESSION_SERVING && !session->request.policy->seed.given)
-            session_spare_request(session, NULL, ERROR_IGNORED);
+            session_spare_request_soon(session);
     }
 }

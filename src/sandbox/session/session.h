@@ -83,9 +83,10 @@ struct session_call {
 struct session_spare {
     pid_t tool; /* 0 unless it is there, and then it has `handles` */
     int handles[JAIL_HANDLES];
+    struct receiver *receiver; /* or NULL: for its listener */
     bool is_requested, has_terminal;
-    bool is_outdated; /* the one that is requested will not be wanted */
-    struct watch expiry;
+    bool is_outdated;   /* the one that is requested will not be wanted */
+    struct watch timer; /* to make it, or to discard it */
 };
 
 enum session_phase {
@@ -186,6 +187,8 @@ void session_on_launched(void *session);
 
 /* spare.c. Once the jail is built. */
 void session_spare_start(struct session *session);
+/* Makes one ahead, unless a call comes first. */
+void session_spare_request_soon(struct session *session);
 /* Asks for one, unless there is one or one is coming. TERMINAL may be NULL. */
 int session_spare_request(struct session *session, const struct jail_terminal *terminal, struct error *err);
 /* At INIT_STARTED. Takes the HANDLES. */

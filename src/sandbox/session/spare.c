@@ -13,6 +13,7 @@
 #include "sandbox/session/session.h"
 
 enum {
+    PAUSE_US = 250, /* so that the last call's result does not compete with it for a processor */
     KEPT_US = 1000 * 1000
 };
 
@@ -20,22 +21,32 @@ enum {
 void session_spare_discard(struct session *session)
 {
     struct session_spare *spare = &session->spare;
+    receiver_join(&spare->receiver);
     for (size_t i = 0; spare->tool && i < JAIL_HANDLES; i++)
         fd_close(&spare->handles[i]);
     spare->tool = 0;
-    spare->expiry.deadline_us = 0;
+    spare->timer.deadline_us = 0;
     spare->is_outdated = spare->is_requested;
 }
 
-static void on_expiry(void *owner)
+static void on_timer(void *owner)
 {
-    session_spare_discard(owner);
+    struct session *session = owner;
+    if (session->spare.tool)
+        session_spare_discard(session);
+    else if (!session->call_count)
+        session_spare_request(session, NULL, ERROR_IGNORED);
+}
+
+void session_spare_request_soon(struct session *session)
+{
+    session->spare.timer.deadline_us = clock_now_us() + PAUSE_US;
 }
 
 void session_spare_start(struct session *session)
 {
-    session->spare.expiry = (struct watch){.fd = -1, .ready = on_expiry, .owner = session};
-    loop_add(&session->whole.loop, &session->spare.expiry);
+    session->spare.timer = (struct watch){.fd = -1, .ready = on_timer, .owner = session};
+    loop_add(&session->whole.loop, &session->spare.timer);
 }
 
 int session_spare_request(struct session *session, const struct jail_terminal *terminal, struct error *err)
@@ -58,7 +69,7 @@ void session_spare_receive(struct session *session, pid_t tool, int handles[JAIL
     spare->tool = tool;
     for (size_t i = 0; i < JAIL_HANDLES; i++)
         spare->handles[i] = fd_take(&handles[i]);
-    spare->expiry.deadline_us = clock_now_us() + KEPT_US;
+    spare->timer.deadline_us = clock_now_us() + KEPT_US;
     int gate = spare->handles[JAIL_GATE], copy = -1;
     /* Where ptrace is not watched, the tracer would keep a debugger from attaching. */
     bool is_traced = session->whole.tracer && spare->handles[JAIL_LISTENER] >= 0 &&
@@ -69,4 +80,7 @@ void session_spare_receive(struct session *session, pid_t tool, int handles[JAIL
         tracer_adopt(session->whole.tracer, fd_take(&spare->handles[JAIL_PIDFD]), copy);
     else
         eventfd_write(gate, 1);
+    /* If this fails, the call's observer tries again. */
+    if (spare->tool && spare->handles[JAIL_LISTENER] >= 0)
+        receiver_start(&spare->receiver, spare->handles[JAIL_LISTENER], ERROR_IGNORED);
 }

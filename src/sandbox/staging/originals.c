@@ -284,7 +284,7 @@ static void note_file(struct originals *originals, const char *path, const struc
 static void note_access(struct originals *originals, const struct classifier *files,
                         const struct access *access, uint64_t open_flags)
 {
-    struct resolved file = classify_resolve(files, access);
+    struct resolved file = lookup_file(files, access);
     const char *workdir = files->plan->workdir;
     if (!plan_mount_at(files->plan, file.path)->staged || !path_within(file.path, workdir) ||
         !file.path[strlen(workdir)])

@@ -99,7 +99,7 @@ static bool is_link_by_clone(const struct staging *staging, const struct trapped
         !strstr(source->path, "/objects/"))
         return false;
     tracee_program(source->tid, program);
-    struct resolved file = classify_resolve(trapped->files, source);
+    struct resolved file = lookup_file(trapped->files, source);
     return strcmp(path_name(program), "git") == 0 && !file.error && S_ISREG(file.status.st_mode) &&
            path_within(file.path, workdir) &&
            files_stat(staging->originals.layer, file.path + strlen(workdir), &status) < 0;

@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,16 @@ def test_calls_share_the_home_tmp_sockets_and_processes(session):
     assert second.clean() == "a\n/dev/null\n" and second["session"] == first["session"] and second["id"] != first["id"]
     wait_for(lambda: not session.ask("ps")["processes"], "the server's end")
     assert session.jail.sh("cat ~/note /tmp/pid").out == ""
+
+
+def test_a_process_that_was_made_ahead_and_not_used_leaves_no_thread(session):
+    def threads_after_a_call():
+        assert session.sh("echo used").clean() == "used\n"
+        time.sleep(1.2)  # It is kept for a second.
+        return len(os.listdir(f"/proc/{session.pid}/task"))
+
+    first = threads_after_a_call()
+    wait_for(lambda: threads_after_a_call() <= first, "as few threads as after the first call")
 
 
 def test_calls_at_once_have_their_own_streams_and_violations(session):
