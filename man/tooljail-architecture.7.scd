@@ -90,7 +90,7 @@ supervisor (tooljail run) --clone3, exec--> tooljail-init (PID 1) --fork, exec--
 	A seccomp notification says that a thread is making a watched call.
 	*src/sandbox/monitor/observer.c* decodes it once, offers it to a table of clients, and
 	replies. Some answer in the kernel's place, as for git's configuration. For the log,
-	*classify.c* resolves the path as the jail sees it, and asks the plan. The call then
+	*classify.c* asks the plan about the path, which *lookup.c* resolves as the jail sees it. The call then
 	continues into the walls, which do the refusing.
 
 	Once every process is dead, the result is collected: the limits that were reached, the
@@ -120,8 +120,8 @@ _registry.h_ the files by which a session is found, and its crash is known.
 . _admit.c_ checks the request, and _host.c_ brings the masks and the variables up to date.
 . Init's launcher forks the command's first process, in a UTS namespace that marks the call. That
   confines itself, is seized by the tracer, and waits at a gate. For a second after a call that left
-  no process, one is ready ahead; see _spare.c_.
-. _launch.c_ sends it the command and the streams, and starts an observer for its listener. The
+  no process, one is ready ahead, with its observer's thread; see _spare.c_.
+. _launch.c_ starts an observer for its listener, and sends it the command and the streams. The
   observers share their clients, under one lock. _relay.c_ copies the streams, on the event loop.
 . When the command exits, _progress.c_ sends the output that is left and the result. If a process of
   the call can still write to its output, it first waits up to 0.1 s for that to end.

@@ -8,9 +8,9 @@ tooljail-performance - what a jail costs, and which audit level to choose
 
 *tools/bench* measures these, and *tools/bench-flow* the last. Each ratio is of
 medians from shuffled, interleaved rounds in one run, as an unprivileged user. The
-machine is virtual, with two AMD EPYC processors and Linux 7.3. The baseline is
-bubblewrap 0.12 with *--unshare-all* and a like root, which has each mount of the
-default policy, but no seccomp, Landlock, limits or log.
+machine is virtual, with two AMD EPYC processors and Linux 7.3. The baseline is what a
+user would write: bubblewrap 0.12 with *--unshare-all*, _/usr_, _/etc_, _/proc_, _/dev_, _/tmp_
+and the workdir. It has no seccomp, Landlock, limits or log.
 
 # START-UP
 
@@ -19,24 +19,24 @@ default policy, but no seccomp, Landlock, limits or log.
 :] *bwrap*
 :] *Ratio*
 |  tooljail run
-:  10.2 ms
-:  13.1 ms
-:  0.78
+:  11.7 ms
+:  4.9 ms
+:  2.4
 |  as root
-:  10.6 ms
-:  13.1 ms
-:  0.81
+:  11.8 ms
+:  4.8 ms
+:  2.5
 |  the service, after 20 ms idle
-:  8.4 ms
-:  12.8 ms
-:  0.66
+:  12.2 ms
+:  6.6 ms
+:  1.9
 
-With only */usr*, bubblewrap takes 4.0 ms. Each toolchain, cache and settings file that
-the host has takes a mount. A call that inspects HTTP starts in 23 ms.
+Each toolchain, cache and settings file that the host has takes a mount. A call that inspects
+HTTP starts in 23 ms.
 
 The service has the supervisor, the namespaces and the allowlist ready. What is left
-depends on the call, or on the host as it then is. Four at a time, it runs 1.03 as many
-calls a second as *tooljail run*, and 1.04 with keys, for which it syncs twice a call.
+depends on the call, or on the host as it then is. Four at a time, it runs 1.06 as many
+calls a second as *tooljail run*, and 1.00 with keys, for which it syncs twice a call.
 
 The look for secrets and repositories takes a *stat*(2) for each directory of the top three
 levels, and again at the end if the tool has written. In a repository of 200,000 files, with
@@ -45,21 +45,20 @@ there lists them all and reads git's index, in 120 ms, and keeps that in the sta
 
 # SESSIONS
 
-The baseline here is plain bubblewrap, with */usr*, */etc* and the workdir. It takes 3.8 ms, and a
-bare exec 0.14 of that.
+Here bubblewrap takes 4.2 ms, and a bare exec 0.14 of that.
 
 [[ *true in a session*
 :] *Time*
 :] *Ratio*
 |  tooljail run --session
-:  2.3 ms
-:  0.61
+:  2.4 ms
+:  0.58
 |  over the service's socket
-:  1.7 ms
-:  0.45
+:  1.8 ms
+:  0.43
 |  tooljail run --session, beside a server
-:  2.8 ms
-:  0.75
+:  3.1 ms
+:  0.74
 
 The first two have their process made ahead, as a call does that comes within a second of one that
 left nothing running. Any other costs what the third does. A call takes a *stat*(2) for each file and
@@ -74,26 +73,33 @@ write, are refused and leave processes, one session gains no memory, descriptor 
 
 Time over bubblewrap's:
 
-[[ *audit.level*
-:] *make -j2*
-:] *grep -r*
-:] *git*
-|  full
-:  2.18
-:  3.26
-:  2.57
-|  writes
-:  1.10
-:  1.20
-:  2.06
-|  off
-:  1.16
+[[ *Job*
+:] *full*
+:] *writes*
+|  compile 12 of tooljail's files, two at a time
+:  1.46
+:  1.06
+|  Python imports pip, pytest, requests and jsonschema
 :  1.19
-:  2.04
+:  0.98
+|  Node loads TypeScript, ESLint and webpack
+:  1.14
+:  1.05
+|  ripgrep over _node_modules_
+:  7.0
+:  1.20
+|  *cp -a* of a package tree to _/tmp_
+:  3.1
+:  2.6
+|  200 pipelines, with *LANG* set
+:  2.4
+:  1.30
+|  git status and clone
+:  2.5
+:  2.0
 
-The jobs compile 31 C files; search the 9,200 entries of */usr/include*; and init,
-add, commit and clone 200 files. All three do little but open files. The walls are
-the same at every level.
+The workdir is a repository, and each job's output is checked. The walls are the same at
+every level.
 
 *full*
 	For an agent's calls, which are mostly short, and for tests. Only this level
