@@ -65,7 +65,7 @@ left nothing running. Any other costs what the third does. A call takes a *stat*
 directory that the plan came from. If one has changed, as by a new name in the top three levels of the
 workdir, the jail is planned again first.
 
-Each of 1,000 idle sessions takes 1.2 MiB (PSS), or 1.7 MiB under a service, and no processor
+Each of 1,000 idle sessions takes 1.2 MiB (PSS), also under a service, and no processor
 time. That is under the watchdog; *cgroup-cleaner* adds 0.6 MiB. Over 10,000 calls that
 write, are refused and leave processes, one session gains no memory, descriptor or mount.
 

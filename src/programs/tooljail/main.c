@@ -1,6 +1,7 @@
 /* tooljail: dispatches to a command. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -43,6 +44,8 @@ static int exec_helper(const char *name, char **argv)
         return cli_fail(&err);
     /* An installed helper is not beside this executable, so it gets our path as its argv[0]. */
     argv[0] = self;
+    if (strcmp(argv[1], "serve") == 0)
+        setenv("GLIBC_TUNABLES", HELPER_SERVICE_TUNABLES, false);
     execv(helper, argv);
     error_format(&err, errno, "run %s", helper);
     error_append(&err, "install tooljail again");

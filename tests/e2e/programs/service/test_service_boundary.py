@@ -69,6 +69,13 @@ def test_a_requests_environment_is_the_tools_alone(service):
     assert client.run(argv=["printenv", "HOME"]).out == f"{service.jail.home}\n"
 
 
+@pytest.mark.parametrize("given", ["", "glibc.malloc.tcache_count=0"])
+def test_a_tool_gets_the_tunables_of_the_services_caller_and_no_others(service, given):
+    service.policy("env: {pass: [GLIBC_TUNABLES]}")
+    client = service.start(env=service.jail.env | ({"GLIBC_TUNABLES": given} if given else {}))
+    assert client.run(**sh('echo "$GLIBC_TUNABLES"')).out == f"{given}\n"
+
+
 def test_paths_stay_beneath_the_root(service):
     outside = service.jail.outside
     (outside / "canary").write_text("canary")
