@@ -12,7 +12,9 @@ OWN_LIMITS = "limits: {processes: 32}\n"
 
 
 def call_cgroups():
-    return sorted(CGROUPS.rglob("tooljail-call-*"))
+    """Unlike rglob, os.walk passes over a cgroup that is removed meanwhile."""
+    found = (Path(parent, name) for parent, names, _ in os.walk(CGROUPS) for name in names)
+    return sorted(path for path in found if path.name.startswith("tooljail-call-"))
 
 
 def start_in(cgroup):
