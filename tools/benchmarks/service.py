@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -46,3 +47,10 @@ class Client:
         """Reads one answer, which must be of a tool that succeeded."""
         if not (reply := self.replies.readline()) or json.loads(reply).get("result", {}).get("exit_code") != 0:
             raise OSError(f"the service answered {reply!r}")
+
+    def milliseconds(self, argv: list[str], session: str | None = None) -> float:
+        """From the request to its answer."""
+        started = time.perf_counter()
+        self.send(argv, session=session)
+        self.receive()
+        return (time.perf_counter() - started) * 1000

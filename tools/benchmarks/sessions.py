@@ -55,20 +55,13 @@ def supervisors() -> list[int]:
     return [int(str(session["pid"])) for session in listed()]
 
 
-def request_milliseconds(client: Client) -> float:
-    started = time.perf_counter()
-    client.send(["true"], session="s")
-    client.receive()
-    return (time.perf_counter() - started) * 1000
-
-
 def call_cost(rounds: int) -> bool:
     print(f"true in a session, {rounds} interleaved rounds, in ms")
     with stopping_all(), running_service(), Client() as client:
         subprocess.run(in_session("busy", "sh", "-c", "sleep 1000 >/dev/null 2>&1 &"), check=True)
         ways = {
             "run --session": partial(milliseconds, in_session("s", "true")),
-            "over the socket": partial(request_milliseconds, client),
+            "over the socket": partial(client.milliseconds, ["true"], session="s"),
             "beside a server": partial(milliseconds, in_session("busy", "true")),
             "a bare exec": partial(milliseconds, [program("true")]),
             BASELINE: partial(milliseconds, [*plain_bubblewrap(), "true"]),

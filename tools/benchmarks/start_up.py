@@ -31,19 +31,12 @@ def after_pause(sample: Callable[[], float]) -> float:
     return sample()
 
 
-def request_milliseconds(client: Client) -> float:
-    started = time.perf_counter()
-    client.send(["true"])
-    client.receive()
-    return (time.perf_counter() - started) * 1000
-
-
 def paced(rounds: int) -> bool:
     """From sending the request to reading its answer. An agent thinks between its calls, so the machine is idle."""
     print(f"true with no key, each after {PAUSE_SECONDS * 1000:.0f} ms of idleness, {rounds} interleaved rounds, in ms")
     with running_service(), Client() as client:
         ways = {
-            "tooljail serve": partial(request_milliseconds, client),
+            "tooljail serve": partial(client.milliseconds, ["true"]),
             BASELINE: partial(milliseconds, [*plain_bubblewrap(), "true"]),
         }
         samples = interleave({name: partial(after_pause, way) for name, way in ways.items()}, rounds)
