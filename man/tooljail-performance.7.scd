@@ -98,8 +98,9 @@ Time over bubblewrap's:
 :  2.5
 :  2.0
 
-The workdir is a repository, and each job's output is checked. The walls are the same at
-every level.
+The workdir is a repository. Each job's output is checked, but of *cp -a* only its status. That copy
+has a name in *filesystem.temporary*, so its figures leave out keeping it when the call ends. The
+walls are the same at every level.
 
 *full*
 	For an agent's calls, which are mostly short, and for tests. Only this level
