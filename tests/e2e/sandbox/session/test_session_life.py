@@ -1,5 +1,6 @@
 """What the calls of a session share, what each has for itself, and how a session ends."""
 
+import contextlib
 import json
 import os
 import select
@@ -237,8 +238,12 @@ def test_a_jail_that_cannot_be_built_is_the_first_calls_failure(session):
 def test_calls_leave_no_descriptor_or_thread_behind(session):
     def holdings():
         wait_for(lambda: not session.ask("ps")["processes"], "the last process")
-        tasks = [Path(f"/proc/{pid}") for pid in (session.pid, *descendants(session.pid))]
-        return [len(list((tasks[0] / "fd").iterdir())), *(len(list((task / "task").iterdir())) for task in tasks)]
+        time.sleep(1.2)  # The process that is made ahead is kept for a second.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # On a busy host it is ending only now.
+            pids = [session.pid, *descendants(session.pid)]
+            threads = sum(len(os.listdir(f"/proc/{pid}/task")) for pid in pids)
+            return len(os.listdir(f"/proc/{session.pid}/fd")), len(pids), threads
+        return holdings()
 
     def round_of_calls():
         for script in ("true", "echo x > f", "sleep 0.2 >/dev/null 2>&1 &", "cat ~/.ssh/id", "kill -9 $$"):
