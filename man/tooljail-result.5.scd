@@ -25,7 +25,8 @@ releases may add fields and values, and will not rename or remove any.
    "count": 1, "hint": "hidden by the policy 'default'"}],
  "violations_quiet": 0, "violations_dropped": 0,
  "notices": [], "changes": null,
- "enforcement": {"landlock_abi": 6, "limits": "cgroup", "audit": "full"}}
+ "enforcement": {"landlock_abi": 6, "limits": "cgroup", "audit": "full",
+  "reads": "tripwire"}}
 ```
 
 # FIELDS

@@ -21,7 +21,7 @@ may_include = {
   'sandbox/jail': 'lib/base lib/policy sandbox/plan sandbox/seccomp sandbox/init',
   'sandbox/limits': 'lib/base lib/policy lib/result',
   'sandbox/gateway': 'lib/base lib/policy lib/result lib/confine sandbox/plan',
-  'sandbox/monitor': 'lib/base lib/policy lib/result sandbox/plan sandbox/seccomp sandbox/jail',
+  'sandbox/monitor': 'lib/base lib/policy lib/result sandbox/plan sandbox/seccomp sandbox/init sandbox/jail',
   'sandbox/staging': 'lib/base sandbox/plan sandbox/init sandbox/jail sandbox/monitor',
   'sandbox/review': 'lib/base lib/result sandbox/plan sandbox/init sandbox/jail sandbox/monitor sandbox/staging',
   'sandbox/supervisor': 'lib/base lib/policy lib/result sandbox/plan sandbox/init sandbox/jail sandbox/limits sandbox/gateway sandbox/monitor sandbox/staging sandbox/review',

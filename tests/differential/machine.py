@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 UID = 4321  # Not nobody's, as in a jail root's files seem to be that user's.
+OWNER = UID  # Who that is to the kernel; see be_root_inside.
 HOME = "/home/ada"
 FAR_ADDRESS = "203.0.113.2"
 FAR_NAMES = "git.test npm.test pypi.test crates.test go.test maven.test www.test"
@@ -48,6 +49,12 @@ ENVIRONMENT = {
 CLONE_NEWNS, CLONE_NEWUTS, CLONE_NEWNET = 0x20000, 0x4000000, 0x40000000
 
 
+def be_root_inside():
+    """Where only root may open /dev/fuse, that is how a call gets the tripwire. Programs still see UID."""
+    global OWNER
+    OWNER = 0
+
+
 def system(*words, **options):
     subprocess.run(words, check=True, **options)
 
@@ -71,7 +78,7 @@ def mount_etc(scratch):
 
 def start_servers():
     command = ["unshare", "--net", "/usr/bin/python3", "-B", RUN / "project/tests/differential/servers.py"]
-    server = subprocess.Popen([*command, str(os.getpid()), FAR_ADDRESS, str(UID)], stdout=subprocess.PIPE)
+    server = subprocess.Popen([*command, str(os.getpid()), FAR_ADDRESS, str(UID), str(OWNER)], stdout=subprocess.PIPE)
     if not server.stdout.readline():
         raise RuntimeError("the servers did not start")
     system("ip", "-batch", "-", input=b"link set lo up\naddress add 203.0.113.1/24 dev near\nlink set near up\n")
@@ -86,7 +93,7 @@ def enter(stage, installed):
     own = stage / str(os.getpid())
     for name in WRITABLE:
         (own / name).mkdir(parents=True)
-        os.chown(own / name, *[0 if name.endswith("tmp") else UID] * 2)
+        os.chown(own / name, *[0 if name.endswith("tmp") else OWNER] * 2)
         (own / name).chmod(0o1777 if name.endswith("tmp") else 0o755)
     system("mount", "-t", "tmpfs", "-o", "mode=755", "run", "/run")
     (RUN / "private").mkdir(0o700, parents=True)
@@ -103,6 +110,9 @@ def enter(stage, installed):
         bind(TREE / name, f"/{name}")
     for path in [path for pattern in EMPTIED.split() for path in glob.glob(pattern)]:
         system("mount", "-t", "tmpfs", "-o", "mode=1777" if path == "/dev/shm" else "mode=755", "empty", path)
+    if OWNER == 0:  # It owns the system's files too.
+        for path in ("/", "/etc"):
+            system("mount", "-o", "remount,bind,ro", path)
     start_servers()
 
 
@@ -111,10 +121,12 @@ def run_as_user(script, seconds):
     for directory in (RUN / "out", Path(ENVIRONMENT["XDG_RUNTIME_DIR"])):
         shutil.rmtree(directory, ignore_errors=True)
         directory.mkdir(0o700, parents=True)
-        os.chown(directory, UID, UID)
+        os.chown(directory, OWNER, OWNER)
     (RUN / "script").write_text(script)
     command = ["unshare", "--pid", "--ipc", "--fork", "--kill-child", "--mount-proc"]
-    command += ["setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups", "--pdeathsig=KILL"]
+    command += ["setpriv", f"--reuid={OWNER}", f"--regid={OWNER}", "--clear-groups", "--pdeathsig=KILL"]
+    if OWNER != UID:
+        command += ["unshare", f"--map-user={UID}", f"--map-group={UID}"]
     with (RUN / "out/log").open("wb") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         try:

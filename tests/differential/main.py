@@ -28,6 +28,7 @@ def parse_arguments():
     parser.add_argument("build", type=Path)
     parser.add_argument("-j", type=int, default=min(len(os.sched_getaffinity(0)), 4), dest="jobs")
     parser.add_argument("-v", action="store_true", dest="verbose")
+    parser.add_argument("--root-inside", action="store_true")
     parser.add_argument("choices", nargs="*")
     return parser.parse_intermixed_args()
 
@@ -99,6 +100,8 @@ def main():
         sys.exit(str(error))
     installed = (PROJECT / "build/differential").resolve()
     installed.mkdir(parents=True, exist_ok=True)
+    if arguments.root_inside:
+        machine.be_root_inside()
     verdicts, unseen, tally = Counter(), Counter(), Counter()
     context, jobs = multiprocessing.get_context("fork"), min(arguments.jobs, len(chosen))
     with ProcessPoolExecutor(jobs, context, start_worker, (arguments.stage, installed)) as pool:

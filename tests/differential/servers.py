@@ -1,8 +1,9 @@
 """The far host: git over HTTP and ssh, LFS, and the files of /srv/www/HOST as registries.
 
-usage: servers.py PID ADDRESS UID, as root in a new network namespace, which it joins to that of PID.
+usage: servers.py PID ADDRESS UID OWNER, as root in a new network namespace, which it joins to that of PID.
 """
 
+import ctypes
 import http.server
 import json
 import os
@@ -12,6 +13,7 @@ import sys
 import threading
 from pathlib import Path
 
+CLONE_NEWUSER = 0x10000000
 LFS_OBJECTS = Path("/srv/lfs")
 
 
@@ -95,14 +97,19 @@ class Ssh(socketserver.BaseRequestHandler):
         subprocess.run(["dropbear", "-i", "-s", "-r", "/srv/ssh/host_key"], stdin=self.request, stdout=self.request)
 
 
-def main(pid, address, uid):
+def main(pid, address, uid, owner):
     steps = f"link add far type veth peer name near netns {pid}\naddress add {address}/24 dev far\nlink set far up\n"
     subprocess.run(["ip", "-batch", "-"], input=steps.encode(), check=True)
     socketserver.TCPServer.request_queue_size = 128
     web, ssh = socketserver.ThreadingTCPServer((address, 80), Http), socketserver.ThreadingTCPServer((address, 22), Ssh)
     os.setgroups([])
-    os.setgid(int(uid))
-    os.setuid(int(uid))
+    os.setgid(int(owner))
+    os.setuid(int(owner))
+    if owner != uid:
+        if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWUSER):
+            raise OSError(ctypes.get_errno(), "unshare")
+        for name, text in {"setgroups": "deny", "uid_map": f"{uid} {owner} 1", "gid_map": f"{uid} {owner} 1"}.items():
+            Path("/proc/self", name).write_text(text)
     print("ready", flush=True)
     threading.Thread(target=ssh.serve_forever).start()
     web.serve_forever()

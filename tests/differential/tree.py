@@ -60,6 +60,8 @@ def scan_all():
 class Tree:
     def __init__(self):
         archive = archive_path()
+        if not archive.exists() and machine.OWNER == 0:
+            raise RuntimeError("the home is built by a run without --root-inside")
         if not archive.exists():
             with (CACHE / "home.lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
@@ -72,6 +74,7 @@ class Tree:
     def extract(self, *options, **streams):
         descriptor = self.archive.fileno()
         command = ["tar", "-xpf", f"/dev/fd/{descriptor}", "--numeric-owner", "-C", TREE, *options]
+        command += [] if machine.OWNER else ["--no-same-owner"]
         system(*command, pass_fds=[descriptor], **streams)
 
     def changed(self):

@@ -4,6 +4,7 @@ harnesses = {
   'claim': [gateway, [], []],
   'dns': [gateway, ['reporter_no_record', 'reporter_refused'], []],
   'escapes': [supervisor, [], []],
+  'fuse': [monitor, ['classify_host_type', 'resolve_open'], []],
   'git_config': [plan, [], []],
   'git_index': [monitor, [], []],
   'har': [gateway_http, [], []],

@@ -31,9 +31,13 @@ class Workload:
     argv: list[str]
     is_done: Callable[[], bool]
 
+    @staticmethod
+    def clean_up() -> None:
+        subprocess.run(["find", "out", "-mindepth", "1", "-delete"], check=True)
+
     def time_in(self, jail: list[str], environment: Mapping[str, str] = os.environ) -> float:
         """The milliseconds of JAIL followed by the job. tooljail lists violations on stderr, so that must be empty."""
-        subprocess.run(["find", "out", "-mindepth", "1", "-delete"], check=True)
+        self.clean_up()
         elapsed = milliseconds([*jail, *self.argv], environment, SAID)
         if said := Path(SAID).read_text(errors="replace"):
             raise OSError(f"{self.name} should be silent, but said: {said[:300]}")

@@ -63,3 +63,14 @@ int thread_allow_interrupts(void)
     pthread_sigmask(SIG_UNBLOCK, &only, NULL);
     return number;
 }
+
+sigset_t thread_defer_interrupts(void)
+{
+    int number = interrupting_signal();
+    sigset_t only, waiting;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_BLOCK, &only, &waiting);
+    sigdelset(&waiting, number);
+    return waiting;
+}

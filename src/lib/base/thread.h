@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 
 #include "lib/base/error.h"
@@ -21,3 +22,5 @@ bool thread_join_within(struct thread *thread, long milliseconds);
 void thread_interrupt(const struct thread *thread);
 /* Unblocks and returns the signal that does the same to the calling thread. */
 int thread_allow_interrupts(void);
+/* Blocks that signal instead. Returns the mask to give to ppoll(2), which then misses no interrupt. */
+sigset_t thread_defer_interrupts(void);

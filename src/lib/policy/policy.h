@@ -145,6 +145,7 @@ struct audit_policy {
     enum audit_level level;
     enum on_violation on_violation;
     struct quiet_list quiet;
+    bool traps_reads;
     bool logs_stat; /* not a key: `learn` also logs a "stat" of what only a grant would show */
 };
 

@@ -113,6 +113,7 @@ static const struct type type_session = {.kind = TYPE_SECTION, .fields = session
 static const struct field audit_fields[] = {
     {"level", ONE_OF(audit_levels), offsetof(struct audit_policy, level)},
     {"on_violation", ONE_OF(reactions), offsetof(struct audit_policy, on_violation)},
+    {"trap_reads", &type_switch, offsetof(struct audit_policy, traps_reads)},
     {"quiet", LIST_OF(type_quiet_rule), offsetof(struct audit_policy, quiet)},
     {0},
 };

@@ -16,7 +16,7 @@ void finding_set(struct finding *out, enum boundary boundary, const char *op, co
     snprintf(out->hint, sizeof out->hint, "%s", hint);
     out->pid = 0;
     out->kind = FINDING_REFUSAL;
-    out->via_workdir = out->is_temporary = false;
+    out->via_workdir = out->is_glance = out->is_temporary = false;
     out->program[0] = '\0';
 }
 

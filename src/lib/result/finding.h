@@ -36,6 +36,7 @@ struct finding {
     char program[PATH_MAX]; /* "" if unknown */
     enum finding_kind kind;
     bool via_workdir;  /* a FINDING_STAT whose path led out of the workdir, by a link or a ".." */
+    bool is_glance;    /* a FINDING_STAT that follows no link, as each step of a realpath(3) is */
     bool is_temporary; /* under `filesystem.temporary` */
 };
 

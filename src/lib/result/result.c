@@ -120,8 +120,9 @@ json_t *result_usage_to_json(uint64_t wall_us, struct usage usage, struct traffi
 
 json_t *result_enforcement_to_json(const struct enforcement *enforcement)
 {
-    return json_pack("{si ss? ss? ss*}", "landlock_abi", enforcement->landlock_abi, "limits",
-                     enforcement->limits, "audit", enforcement->audit, "proxy", enforcement->proxy);
+    return json_pack("{si ss? ss? ss* ss*}", "landlock_abi", enforcement->landlock_abi, "limits",
+                     enforcement->limits, "audit", enforcement->audit, "reads", enforcement->reads, "proxy",
+                     enforcement->proxy);
 }
 
 json_t *result_to_json(const struct result *result, bool output)

@@ -32,6 +32,7 @@ enum {
 struct enforcement {
     int landlock_abi;
     const char *limits, *audit; /* NULL until the tool has started */
+    const char *reads;          /* "tripwire" or "trap"; NULL unless they are logged */
     const char *proxy;          /* where the proxy setting came from, or NULL */
 };
 

@@ -98,16 +98,22 @@ static void add_evidence(struct violations *log, struct evidence *evidence, cons
 {
     /* A cache has many files, and one hint for them all. */
     uint64_t hash = hash_of(finding->is_temporary ? finding->hint : finding->target);
-    for (size_t i = 0; i < evidence->count; i++)
-        if (evidence->items[i].hash == hash)
+    size_t glances = 0;
+    for (size_t i = 0; i < evidence->count; i++) {
+        const struct violation *known = &evidence->items[i];
+        if (known->hash == hash && (finding->is_glance || !known->is_glance))
             return;
-    if (evidence->count == EVIDENCE_ENTRIES)
+        glances += known->is_glance;
+    }
+    /* Neither kind takes the other's room. */
+    if ((finding->is_glance ? glances : evidence->count - glances) == EVIDENCE_ENTRIES)
         return;
     struct violation entry = {.op = arena_copy(&log->arena, finding->op),
                               .target = arena_copy(&log->arena, finding->target),
                               .hint = arena_copy(&log->arena, finding->hint),
                               .hash = hash,
-                              .via_workdir = finding->via_workdir};
+                              .via_workdir = finding->via_workdir,
+                              .is_glance = finding->is_glance};
     if (finding->program[0])
         entry.program = arena_copy(&log->arena, finding->program);
     LIST_ADD(&log->arena, evidence, entry);
@@ -127,7 +133,7 @@ bool violations_add(struct violations *log, const struct finding *finding)
         add_evidence(log, &log->scripts, finding);
     else if (finding->kind == FINDING_FILTERED_COPY)
         add_evidence(log, &log->filtered_copies, finding);
-    else if (quiet && !harmless)
+    else if (quiet && !harmless && !finding->is_glance)
         add_evidence(log, &log->quieted, finding);
     else if (!quiet && !is_refusal)
         add_evidence(log, &log->stats, finding);

@@ -13,7 +13,7 @@ struct violation {
     const char *program; /* or NULL */
     pid_t pid;           /* of the first occurrence, or 0 */
     uint64_t hash;
-    bool via_workdir; /* only in a struct evidence */
+    bool via_workdir, is_glance; /* only in a struct evidence */
 };
 
 /* Findings that are no violations, kept to explain a failure. Only their strings are set. */

@@ -80,6 +80,7 @@ static const struct opening_key rows[] = {
 
     {"audit.level", ORDER("full", "writes", "off")},
     {"audit.on_violation", ORDER("kill", "fail", "log")},
+    {"audit.trap_reads", ORDER("true", "none")},
     {"audit.quiet", .when = OPENS_WHEN_ADDED},
 
     {"session.idle_timeout", .when = OPENS_NEVER}, /* the walls hold for as long */

@@ -13,6 +13,7 @@
 #include "programs/tooljail/doctor_apparmor.h"
 #include "sandbox/jail/landlock.h"
 #include "sandbox/jail/namespaces.h"
+#include "sandbox/monitor/tripwire.h"
 #include "sandbox/supervisor/call.h"
 
 enum {
@@ -179,6 +180,21 @@ static enum trial_state try_audit(struct doctor *doctor, struct doctor_trial *tr
     return set_detail(doctor, trial, TRIAL_REDUCED, err.message);
 }
 
+static enum trial_state try_tripwire(struct doctor *doctor, struct doctor_trial *trial)
+{
+    struct doctor_script refused_read = {.text = "! true </etc/shadow", .refused_op = "read"};
+    struct enforcement enforcement = {0};
+    struct error err;
+    const char *obstacle = tripwire_obstacle();
+    if (!obstacle && run_script(doctor, &refused_read, &enforcement, &err) < 0)
+        return set_detail(doctor, trial, TRIAL_REDUCED, err.message);
+    if (enforcement.reads && strcmp(enforcement.reads, "tripwire") == 0)
+        return set_detail(doctor, trial, TRIAL_OK, "a refused read is logged, and the others take no trap");
+    trial->detail = arena_printf(doctor->arena, "every read is trapped, which slows searches and builds: %s",
+                                 obstacle ? obstacle : "a jail may not mount FUSE or overlayfs here");
+    return TRIAL_REDUCED;
+}
+
 static enum trial_state try_gateway(struct doctor *doctor, struct doctor_trial *trial)
 {
     /* The default policy allows no name, so the gateway answers by itself and no packet leaves. */
@@ -247,6 +263,7 @@ static const struct {
     {"landlock", try_landlock, .needs_jail = false},
     {"seccomp", try_seccomp, .needs_jail = true},
     {"audit", try_audit, .needs_jail = true},
+    {"tripwire", try_tripwire, .needs_jail = true},
     {"gateway", try_gateway, .needs_jail = true},
     {"default", try_default, .needs_jail = true},
     {"limits", try_limits, .needs_jail = true}, /* last: after it, every call could find a cgroup */

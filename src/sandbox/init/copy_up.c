@@ -1,4 +1,4 @@
-/* Recreates a directory of a staged workdir in the upper layer, so that it can be renamed. */
+/* Recreates a directory of an overlay in the upper layer, so that it can be renamed. */
 #include "sandbox/init/copy_up.h"
 
 #include <errno.h>
@@ -70,13 +70,23 @@ static void copy_up_directory(int overlay, const char *path)
         renameat2(parent, temporary, parent, path_name(path), RENAME_NOREPLACE);
 }
 
-int copy_up_serve(int service, int root, const char *workdir)
+static const struct mount_spec *find_mount(const struct jail_spec *spec, const char *path)
+{
+    const struct mount_spec *mount = &spec->mounts[spec->mount_count - 1];
+    while (mount > spec->mounts && !path_within(path, mount->path))
+        mount--;
+    return mount;
+}
+
+int copy_up_serve(int service, int root, const struct jail_spec *spec)
 {
     char path[PATH_MAX + 1] = "";
     if (fd_receive(service, path, PATH_MAX, NULL, 0) <= 0)
         return -1;
-    AUTO_FD int overlay = resolve_open(root, workdir);
-    if (overlay >= 0 && path_within(path, workdir) && path[strlen(workdir)])
-        copy_up_directory(overlay, path + strlen(workdir));
+    const struct mount_spec *mount = find_mount(spec, path);
+    bool is_private = mount->kind == INIT_MOUNT_STAGED || mount->kind == INIT_MOUNT_SCRATCH;
+    AUTO_FD int overlay = is_private ? resolve_open(root, mount->path) : -1;
+    if (overlay >= 0 && path[strlen(mount->path)])
+        copy_up_directory(overlay, path + strlen(mount->path));
     return fd_send(service, "", 1, NULL, 0);
 }

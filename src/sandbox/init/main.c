@@ -58,6 +58,9 @@ static int dispatch(struct init *init, struct jail_request request, const int *f
         return 1;
     case JAIL_MASK:
         return mask_late(&init->root, fds[0], request.value, err);
+    case JAIL_PING:
+        fd_send(fds[0], "", 1, NULL, 0);
+        return 0;
     case JAIL_UPDATE:
         return update_masks(init, fds, err) < 0 ? -1 : 1;
     case JAIL_OPEN_SKELETON:
@@ -120,8 +123,7 @@ static int serve(struct init *init, struct error *err)
             return -1;
         if (fds[CHILDREN].revents)
             command_reap(&init->command);
-        if (fds[OVERLAY].revents &&
-            copy_up_serve(init->overlay_service, init->root.tree, init->spec.workdir) < 0)
+        if (fds[OVERLAY].revents && copy_up_serve(init->overlay_service, init->root.tree, &init->spec) < 0)
             fd_close(&init->overlay_service);
         if (fds[PUBLISH].revents && network_serve_line(&init->spec.network, init->publish_service) < 0)
             fd_close(&init->publish_service);

@@ -31,11 +31,13 @@ init = declare_dependency(include_directories: includes, dependencies: init_need
     'mask.c',
     'network.c',
     'overlay.c',
+    'own.c',
     'review_mounts.c',
     'root.c',
     'setup.c',
     'spec.c',
     'syn_filter.c',
     'tool.c',
+    'tripwire.c',
     'update.c',
   ]))

@@ -45,9 +45,9 @@ static int open_lower(const struct mount_spec *mount, struct stat *status)
     return -1;
 }
 
-static int mount_layers(int lower, int layers)
+int overlay_mount(int lower, int layers, const char *upper_name, const char *xino)
 {
-    AUTO_FD int upper = openat(layers, OVERLAY_UPPER, O_PATH | O_CLOEXEC);
+    AUTO_FD int upper = openat(layers, upper_name, O_PATH | O_CLOEXEC);
     AUTO_FD int work = upper < 0 ? -1 : openat(layers, OVERLAY_WORK, O_PATH | O_CLOEXEC);
     /* Volatile, or unmounting would sync the whole file system. Staging syncs what it keeps. */
     AUTO_FD int context = work < 0 ? -1 : fsopen("overlay", FSOPEN_CLOEXEC);
@@ -56,6 +56,7 @@ static int mount_layers(int lower, int layers)
         fsconfig(context, FSCONFIG_SET_FLAG, "userxattr", NULL, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_FLAG, "volatile", NULL, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_STRING, "index", "off", 0) < 0 ||
+        (xino && fsconfig(context, FSCONFIG_SET_STRING, "xino", xino, 0) < 0) ||
         fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
     return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
@@ -71,7 +72,7 @@ int overlay_create(const struct mount_spec *mount, const char *layers, struct er
     AUTO_FD int stage = lower < 0 ? -1 : open(layers, O_PATH | O_CLOEXEC);
     if (stage < 0)
         return error_set(err, errno, "open the layers");
-    int tree = mount_layers(lower, stage);
+    int tree = overlay_mount(lower, stage, OVERLAY_UPPER, NULL);
     return tree < 0 ? explain(lower, err) : tree;
 }
 
@@ -84,5 +85,5 @@ int overlay_create_private(const struct mount_spec *mount, int layers)
         mkdirat(layers, OVERLAY_WORK, 0700) < 0 ||
         utimensat(layers, OVERLAY_UPPER, (struct timespec[]){status.st_atim, status.st_mtim}, 0) < 0)
         return -1;
-    return mount_layers(lower, layers);
+    return overlay_mount(lower, layers, OVERLAY_UPPER, NULL);
 }

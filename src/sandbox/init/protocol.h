@@ -6,7 +6,7 @@
  * with its ids mapped, every capability, no environment, and a SOCK_SEQPACKET socket at INIT_CONTROL_FD.
  *
  *     JAIL_BUILD  -->
- *                 <--  INIT_SOCKETS..., INIT_BUILT
+ *                 <--  INIT_SOCKETS..., INIT_TRIPWIRE if one is wanted, INIT_BUILT
  *     JAIL_EXEC   -->
  *                 <--  INIT_STARTED, and later INIT_EXITED or INIT_NO_EXEC
  *     JAIL_FINISH -->
@@ -28,6 +28,7 @@
 #include <stdint.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/types.h>
 #include <termios.h>
 
 #include "lib/base/error.h"
@@ -41,7 +42,7 @@ enum {
 
 struct jail_request {
     enum jail_request_type {
-        JAIL_BUILD, /* with the message of a jail_spec */
+        JAIL_BUILD, /* with the message of a jail_spec; `value` says whether a tripwire is wanted */
         JAIL_EXEC,  /* with the message of a command_spec, and its streams; in a session `value` is its umask
                      */
         JAIL_FORK,  /* with the message of what confines a command; its JAIL_EXEC has the rest */
@@ -49,6 +50,7 @@ struct jail_request {
         JAIL_SIGNAL_ALL,
         JAIL_REPAIR, /* mounts again the masks that have dropped off */
         JAIL_MASK,   /* masks the file that is attached; `value` says whether to hide it */
+        JAIL_PING,   /* with a socket, for a byte */
         /* For a session, as the host changes. */
         JAIL_UPDATE, /* with the message of an update_spec, and a socket for a byte or a struct error */
         JAIL_OPEN_SKELETON, /* with a socket, for a writable copy of the mount numbered `value` */
@@ -73,6 +75,9 @@ enum jail_handle {
     JAIL_REVIEW,  /* a socket that takes a struct review_mount_request */
     JAIL_MOUNTS,  /* of a staged workdir: the namespace, which keeps the jail's mounts once init has exited */
     JAIL_LAUNCHER, /* of a session: a socket */
+    /* With INIT_TRIPWIRE. */
+    JAIL_FUSE, /* the device, of which init keeps no copy */
+    JAIL_OWN,  /* INIT_OWN_DIRECTORY */
     /* With INIT_STARTED. */
     JAIL_MARKER, /* in a session: the UTS namespace that the command's processes have, and no others */
     JAIL_PIDFD,  /* in a session: of the command's first process */
@@ -84,8 +89,9 @@ enum jail_handle {
 
 struct jail_report {
     enum {
-        INIT_SOCKETS, /* with the next of the network's sockets */
-        INIT_BUILT,
+        INIT_SOCKETS,     /* with the next of the network's sockets */
+        INIT_TRIPWIRE,    /* with no handle if the host allows none; or else init waits for it to be served */
+        INIT_BUILT,       /* `code` says whether the tripwire is in place */
         INIT_STARTED,     /* the tool's process is confined and about to exec */
         INIT_NOT_STARTED, /* `error`; the session goes on */
         INIT_FAILED,      /* `error` */
@@ -97,6 +103,7 @@ struct jail_report {
     unsigned handles; /* one bit for each jail_handle that is attached */
     pid_t tool;       /* the command's first process, as the jail counts */
     int code, status;
+    dev_t empty_device; /* with INIT_BUILT: of INIT_EMPTY_FILE, and so of each mask that hides */
     struct rusage usage;
     struct error error;
 };
@@ -149,6 +156,14 @@ struct jail_terminal {
 
 /* Init's own directory, relative to the jail's root. See root.h. */
 #define INIT_PRIVATE_PATH "dev/.tooljail"
+
+/* In scratch space. It has each INIT_MOUNT_SCRATCH, and under a tripwire each INIT_MOUNT_SKELETON too. */
+#define INIT_OWN_DIRECTORY "own"
+
+/* What a mask shows: an empty file and an empty directory, of mode 0. The tripwire has them too, at its top.
+ */
+#define INIT_EMPTY_FILE "file"
+#define INIT_EMPTY_DIRECTORY "directory"
 
 /* The directories of an overlay's layers. */
 #define OVERLAY_UPPER "upper"

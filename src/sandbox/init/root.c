@@ -6,61 +6,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
 #include "lib/base/resolve.h"
 #include "lib/base/tree.h"
 #include "sandbox/init/overlay.h"
+#include "sandbox/init/own.h"
+#include "sandbox/init/tripwire.h"
 
 static const char *const skeleton_options[] = {"mode", "755", NULL};
-
-/* Follows no link: a kept home holds whatever the last tool left there. */
-static int make_directory(int root, const char *path)
-{
-    int existing = resolve_open(root, path);
-    if (existing >= 0 || errno != ENOENT)
-        return existing;
-    /* GnuPG ignores its agent's socket unless the directory is private. */
-    mode_t mode = 0755;
-    if (path_within(path, "/run/user"))
-        mode = 0700;
-    char above[PATH_MAX];
-    AUTO_FD int at = resolve_open(root, "/");
-    snprintf(above, sizeof above, "%s", path + 1);
-    for (char *rest = above, *name; at >= 0 && (name = strsep(&rest, "/"));) {
-        if (mkdirat(at, name, mode) < 0 && errno != EEXIST && errno != EROFS)
-            return -1;
-        int next = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        fd_close(&at);
-        at = next;
-    }
-    return fd_take(&at);
-}
-
-/* Makes the link, the generated file or the mount point. What a kept home has there already stays. */
-static int make_entry(int root, const struct mount_spec *mount)
-{
-    char above[PATH_MAX];
-    AUTO_FD int parent = make_directory(root, path_parent(above, mount->path));
-    const char *name = path_name(mount->path);
-    if (parent < 0)
-        return -1;
-    int status;
-    if (mount->type == S_IFLNK) {
-        status = symlinkat(mount->source, parent, name);
-    } else if (mount->type == S_IFDIR) {
-        status = mkdirat(parent, name, 0755);
-    } else {
-        AUTO_FD int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-        size_t length = mount->kind == INIT_MOUNT_FILE ? mount->source_length : 0;
-        status = file < 0 ? -1 : fd_write_all(file, mount->source, length);
-    }
-    return status < 0 && errno != EEXIST ? -1 : 0;
-}
 
 static int clone_source(const struct mount_spec *mount)
 {
@@ -80,11 +38,13 @@ static int clone_source(const struct mount_spec *mount)
     return fd_take(&tree);
 }
 
-static int make_scratch_directory(const struct root *root, const struct mount_spec *mount)
+static int make_own_directory(const struct root *root, const struct mount_spec *mount)
 {
-    if (mkdirat(root->scratch, mount->scratch_name, mount->owner_only ? 0700 : 01777) < 0)
+    if (!root->is_filled && mount->kind == INIT_MOUNT_SKELETON)
+        return tree_create("tmpfs", skeleton_options, MOUNT_ATTR_NODEV);
+    if (!root->is_filled && own_make_directory(root->own, mount) < 0)
         return -1;
-    return tree_clone(root->scratch, mount->scratch_name, 0);
+    return tree_clone(root->own, mount->scratch_name, 0);
 }
 
 /* The kernel refuses a fresh /proc unless it keeps access times just as the host's does. */
@@ -118,9 +78,8 @@ static int make_tree(const struct root *root, const struct mount_spec *mount)
 {
     switch (mount->kind) {
     case INIT_MOUNT_SKELETON:
-        return tree_create("tmpfs", skeleton_options, MOUNT_ATTR_NODEV);
     case INIT_MOUNT_SCRATCH:
-        return make_scratch_directory(root, mount);
+        return make_own_directory(root, mount);
     case INIT_MOUNT_OVERLAY:
         return make_overlay(root, mount);
     case INIT_MOUNT_PROC:
@@ -152,7 +111,7 @@ static int explain(const struct mount_spec *mount, struct error *err)
 static int add_mount(const struct root *root, const struct jail_spec *spec, const struct mount_spec *mount,
                      struct error *err)
 {
-    if (mount->make_point && make_entry(root->tree, mount) < 0) {
+    if (mount->make_point && own_make_entry(root->tree, mount) < 0) {
         error_format(err, errno, "make %s in the jail", mount->path);
         if (spec->kept_home)
             error_append(err, "remove what is in its way in %s", spec->kept_home);
@@ -171,14 +130,31 @@ static int add_mount(const struct root *root, const struct jail_spec *spec, cons
     return point < 0 || tree_attach(tree, point) < 0 ? explain(mount, err) : 0;
 }
 
-static int make_scratch(uint64_t size)
+static int make_scratch(const struct jail_spec *spec)
 {
+    enum {
+        PAGE = 4096,
+        ENTRIES_EACH = 8 /* a mount's point, and the directories above it */
+    };
     char bytes[32], inodes[32];
-    snprintf(bytes, sizeof bytes, "%" PRIu64, size);
+    if (spec->scratch_size == UINT64_MAX)
+        return tree_create("tmpfs", (const char *[]){NULL}, MOUNT_ATTR_NODEV);
     /* An empty file takes no blocks, but about 1 KiB of the kernel's memory. */
-    snprintf(inodes, sizeof inodes, "%" PRIu64, 1024 + size / 1024);
-    const char *options[] = {"size", bytes, "nr_inodes", inodes, NULL};
-    return tree_create("tmpfs", size == UINT64_MAX ? (const char *[]){NULL} : options, MOUNT_ATTR_NODEV);
+    uint64_t size = spec->scratch_size, files = 1024 + size / 1024;
+    /* Under a tripwire the skeleton is here too, which is not to come out of the tool's share. */
+    for (size_t i = 0; i < spec->mount_count && spec->wants_tripwire; i++) {
+        files += ENTRIES_EACH;
+        if (spec->mounts[i].kind == INIT_MOUNT_FILE)
+            size += roundup(spec->mounts[i].source_length, (size_t)PAGE);
+    }
+    snprintf(bytes, sizeof bytes, "%" PRIu64, size);
+    snprintf(inodes, sizeof inodes, "%" PRIu64, files);
+    return tree_create("tmpfs", (const char *[]){"size", bytes, "nr_inodes", inodes, NULL}, MOUNT_ATTR_NODEV);
+}
+
+static int attach(int tree, int directory, const char *name)
+{
+    return tree < 0 ? -1 : move_mount(tree, "", directory, name, MOVE_MOUNT_F_EMPTY_PATH);
 }
 
 /* Only an attached mount can be cloned, so the scratch tmpfs is attached in the private directory. */
@@ -190,27 +166,78 @@ static int make_private_dir(struct root *root, const struct jail_spec *spec)
     if (root->private_dir < 0 || mknodat(root->private_dir, PRIVATE_FILE, S_IFREG, 0) < 0 ||
         mkdirat(root->private_dir, PRIVATE_DIRECTORY, 0) < 0 ||
         mkdirat(root->private_dir, PRIVATE_PINS, 0) < 0 ||
-        mkdirat(root->private_dir, PRIVATE_ROOT_COPY, 0) < 0 || mkdirat(root->private_dir, "scratch", 0) < 0)
+        mkdirat(root->private_dir, PRIVATE_ROOT_COPY, 0) < 0 ||
+        mkdirat(root->private_dir, PRIVATE_SCRATCH, 0) < 0)
         return -1;
-    root->scratch = make_scratch(spec->scratch_size);
-    if (root->scratch < 0)
+    root->scratch = make_scratch(spec);
+    if (attach(root->scratch, root->private_dir, PRIVATE_SCRATCH) < 0 ||
+        mkdirat(root->scratch, INIT_OWN_DIRECTORY, 0755) < 0)
         return -1;
-    return move_mount(root->scratch, "", root->private_dir, "scratch", MOVE_MOUNT_F_EMPTY_PATH);
+    return root->own = openat(root->scratch, INIT_OWN_DIRECTORY, O_PATH | O_CLOEXEC);
 }
 
-int root_build(struct root *out, const struct jail_spec *spec, struct error *err)
+int root_begin(struct root *out, const struct jail_spec *spec, struct error *err)
 {
     /* Mounting over / does not change this process's root, so host paths still resolve until pivot_root. */
     out->tree = tree_create("tmpfs", skeleton_options, MOUNT_ATTR_NODEV);
-    if (out->tree < 0 || move_mount(out->tree, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+    if (attach(out->tree, AT_FDCWD, "/") < 0)
         return error_set(err, errno, "mount the root");
+    return make_private_dir(out, spec) < 0 ? error_set(err, errno, "mount scratch space") : 0;
+}
 
-    mode_t mask = umask(0);
-    int status = make_private_dir(out, spec) < 0 ? error_set(err, errno, "mount scratch space") : 0;
-    for (size_t i = 1; i < spec->mount_count && status == 0; i++)
-        status = add_mount(out, spec, &spec->mounts[i], err);
-    umask(mask);
-    return status;
+/* The first root stays beneath the new one, up to root_enter. */
+static int replace_root(struct root *root, const struct mount_spec *top)
+{
+    AUTO_FD int tree = tree_clone(root->own, top->scratch_name, 0);
+    AUTO_FD int private_dir = tree_clone_top(root->private_dir, TREE_READ_ONLY);
+    if (attach(tree, AT_FDCWD, "/") < 0 || attach(private_dir, tree, INIT_PRIVATE_PATH) < 0 ||
+        attach(root->scratch, private_dir, PRIVATE_SCRATCH) < 0)
+        return -1;
+    fd_close(&root->tree);
+    fd_close(&root->private_dir);
+    root->tree = fd_take(&tree);
+    root->private_dir = fd_take(&private_dir);
+    return 0;
+}
+
+/* Every mask is a clone of one of these two. */
+static int take_empty_files(const struct root *root, int layer)
+{
+    AUTO_FD int file = tree_clone(layer, INIT_EMPTY_FILE, TREE_READ_ONLY);
+    AUTO_FD int directory = tree_clone(layer, INIT_EMPTY_DIRECTORY, TREE_READ_ONLY);
+    if (attach(file, root->private_dir, PRIVATE_FILE) < 0)
+        return -1;
+    return attach(directory, root->private_dir, PRIVATE_DIRECTORY);
+}
+
+int root_stack_on(struct root *root, struct jail_spec *spec, int layer, struct error *err)
+{
+    const struct mount_spec private_point = {.path = "/" INIT_PRIVATE_PATH, .type = S_IFDIR};
+    if (own_make_all(root->own, spec, err) < 0)
+        return -1;
+    root->is_filled = true;
+    AUTO_FD int top = openat(root->own, spec->mounts[0].scratch_name, O_PATH | O_CLOEXEC);
+    if (top < 0 || own_make_entry(top, &private_point) < 0 || mkdirat(root->tree, "layer", 0) < 0 ||
+        mkdirat(root->tree, "view", 0) < 0 || attach(layer, root->tree, "layer") < 0)
+        return error_set(err, errno, "attach the tripwire");
+    int view = tripwire_overlay(layer, root->scratch);
+    root->has_tripwire = view >= 0;
+    if (root->has_tripwire) {
+        fd_close(&root->own);
+        root->own = view;
+    }
+    if ((root->has_tripwire && attach(view, root->tree, "view") < 0) ||
+        replace_root(root, spec->mounts) < 0 || (root->has_tripwire && take_empty_files(root, layer) < 0))
+        return error_set(err, errno, "mount the root");
+    return 0;
+}
+
+int root_mount_all(const struct root *root, const struct jail_spec *spec, struct error *err)
+{
+    for (size_t i = 1; i < spec->mount_count; i++)
+        if (add_mount(root, spec, &spec->mounts[i], err) < 0)
+            return -1;
+    return 0;
 }
 
 int root_enter(const struct root *root, const struct jail_spec *spec, struct error *err)
@@ -231,7 +258,12 @@ int root_enter(const struct root *root, const struct jail_spec *spec, struct err
                          "the host's root is the initial ramfs, which cannot be left; boot with switch_root");
         return -1;
     }
-    if (umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+    /* A root that was replaced is on top of the host's. */
+    if ((root->is_filled && umount2(".", MNT_DETACH) < 0) || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return error_set(err, errno, "detach the host's root");
-    return 0;
+    /* Unlike "/", this leads into whatever is still mounted there. */
+    AUTO_FD int above = open("/..", O_PATH | O_CLOEXEC);
+    return fd_same_file(above, root->tree)
+               ? 0
+               : error_set(err, above < 0 ? errno : 0, "make sure that the host's root is gone");
 }

@@ -15,6 +15,7 @@
 #include "sandbox/init/init.h"
 #include "sandbox/init/mask.h"
 #include "sandbox/init/network.h"
+#include "sandbox/init/tripwire.h"
 
 static int detach_from_caller(struct init *init, struct error *err)
 {
@@ -57,6 +58,7 @@ static int receive_spec(struct init *init, struct error *err)
     if (!control_receive(&request, fds) || request.type != JAIL_BUILD)
         return error_set(err, 0, "the supervisor is gone");
     AUTO_FD int file = fds[0];
+    init->spec.wants_tripwire = request.value;
     size_t length;
     char *bytes;
     if (control_read_message(&bytes, &length, &init->arena, file, err) < 0)
@@ -106,12 +108,30 @@ static int open_review_service(struct init *init, struct error *err)
     return open_service(init->spec.serves_review, &init->review_service, &init->handles[JAIL_REVIEW], err);
 }
 
+/* Only the supervisor keeps the device, so that its death fails every request that waits there. */
+static int lay_tripwire(struct init *init, struct error *err)
+{
+    int handles[JAIL_HANDLES];
+    for (size_t i = 0; i < JAIL_HANDLES; i++)
+        handles[i] = -1;
+    AUTO_FD int layer = tripwire_create(&handles[JAIL_FUSE]);
+    handles[JAIL_OWN] = init->root.own;
+    control_report((struct jail_report){.type = INIT_TRIPWIRE}, layer < 0 ? NULL : handles);
+    fd_close(&handles[JAIL_FUSE]);
+    return layer < 0 ? 0 : root_stack_on(&init->root, &init->spec, layer, err);
+}
+
 static int build_root(struct init *init, struct error *err)
 {
-    bool is_staged = init->spec.layers != NULL;
-    if (open_service(is_staged, &init->overlay_service, &init->handles[JAIL_OVERLAY], err) < 0)
-        return -1;
-    return root_build(&init->root, &init->spec, err);
+    mode_t mask = umask(0);
+    bool is_built = root_begin(&init->root, &init->spec, err) == 0 &&
+                    (!init->spec.wants_tripwire || lay_tripwire(init, err) == 0) &&
+                    root_mount_all(&init->root, &init->spec, err) == 0;
+    umask(mask);
+    fd_close(&init->root.own);
+    bool has_overlay = init->spec.layers || init->root.has_tripwire;
+    return is_built ? open_service(has_overlay, &init->overlay_service, &init->handles[JAIL_OVERLAY], err)
+                    : -1;
 }
 
 static int open_handles(struct init *init, struct error *err)
@@ -196,6 +216,11 @@ int setup_jail(struct init *init, struct error *err)
 {
     if (init_run_steps(init, jail_steps, COUNT(jail_steps), err) < 0)
         return -1;
-    control_report((struct jail_report){.type = INIT_BUILT}, init->handles);
+    struct stat empty;
+    if (fstatat(init->root.private_dir, PRIVATE_FILE, &empty, 0) < 0)
+        return error_set(err, errno, "covers: look at the empty file");
+    struct jail_report report = {
+        .type = INIT_BUILT, .code = init->root.has_tripwire, .empty_device = empty.st_dev};
+    control_report(report, init->handles);
     return 0;
 }

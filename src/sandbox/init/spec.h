@@ -74,6 +74,7 @@ struct jail_spec {
     const char *kept_home; /* the host's directory that is the jail's home, or NULL; for errors */
     uint64_t scratch_size; /* UINT64_MAX: the kernel's default */
     bool workdir_read_only, is_session;
+    bool wants_tripwire;                        /* from the request, not the message */
     bool serves_pairs, serves_review;           /* whether there is a JAIL_PAIRS, and a JAIL_REVIEW */
     uint64_t landlock_handled, landlock_scoped; /* with no right handled, there is no ruleset */
     struct mount_spec *mounts;                  /* the first is the root */

@@ -16,7 +16,9 @@ void update_refresh(const struct init *init)
 {
     for (size_t i = 0; i < init->spec.mount_count; i++) {
         const struct mount_spec *mount = &init->spec.mounts[i];
-        if (mount->kind != INIT_MOUNT_OVERLAY && mount->kind != INIT_MOUNT_STAGED)
+        /* The jail's own directories are all parts of the root's overlay. */
+        bool is_over_tripwire = i == 0 && init->root.has_tripwire;
+        if (mount->kind != INIT_MOUNT_OVERLAY && mount->kind != INIT_MOUNT_STAGED && !is_over_tripwire)
             continue;
         AUTO_FD int top = resolve_open(init->root.tree, mount->path);
         AUTO_FD int context = top < 0 ? -1 : fspick(top, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);

@@ -82,6 +82,13 @@ static void add_kinds(struct filter_options *options, unsigned kinds)
         options->also_watched = kinds;
 }
 
+bool filter_needs_reads(const struct filter_request *request)
+{
+    struct filter_options options = {.level = request->traps.level};
+    add_kinds(&options, request->also_watched);
+    return watch_traps_reads(options.level) || request->policy->seed.given;
+}
+
 int filter_choose(struct filter_programs *out, const struct filter_request *request, enum watch_level level,
                   struct error *err)
 {
@@ -102,7 +109,7 @@ int filter_choose(struct filter_programs *out, const struct filter_request *requ
         return -1;
     options.level = level;
     if (watch_traps_network(level)) {
-        options.level = watch_union(level, request->traps.level);
+        options.level = watch_union(request->hears_reads ? WATCH_WRITES : level, request->traps.level);
         options.watches_directories = request->traps.directories;
         add_kinds(&options, request->also_watched);
         if (request->traps.sysinfo)

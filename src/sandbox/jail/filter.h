@@ -12,6 +12,7 @@ struct filter_request {
     bool host_root;
     unsigned also_watched; /* a bit for each call_kind to trap at every level that can read paths */
     struct extra_traps traps;
+    bool hears_reads; /* by the tripwire, so that the log needs none trapped */
 };
 
 /* BPF programs, as in struct filter_spec. */
@@ -26,6 +27,8 @@ bool filter_allowlist_suits(const struct syscall_policy *policy);
 int filter_load_standard_allowlist(struct error *err);
 /* Why POLICY cannot do without a listener, as in "has a seed"; or NULL. */
 const char *filter_listener_need(const struct policy *policy);
+/* Whether the other traps of REQUEST take in every read. */
+bool filter_needs_reads(const struct filter_request *request);
 /* OUT starts zeroed. */
 int filter_choose(struct filter_programs *out, const struct filter_request *request, enum watch_level level,
                   struct error *err);

@@ -79,7 +79,9 @@ int jail_build(struct jail *jail, const struct jail_config *config, int *sockets
     message_encode_jail(&message, config);
     jail->sockets = sockets;
     jail->sockets_due = config->network->socket_count;
-    return send_message(jail->control, (struct jail_request){.type = JAIL_BUILD}, &message, NULL, err);
+    jail->wants_tripwire = config->wants_tripwire;
+    struct jail_request request = {.type = JAIL_BUILD, .value = config->wants_tripwire};
+    return send_message(jail->control, request, &message, NULL, err);
 }
 
 static int await_report(const struct jail *jail, struct jail_report *report, int fds[FD_PASS_MAX],
@@ -132,6 +134,10 @@ static int await_until(struct jail *jail, unsigned last, const struct interrupti
             jail->sockets_due--;
         }
         take_handles(jail->handles, &report, fds);
+        if (report.type == INIT_BUILT) {
+            jail->has_tripwire = report.code;
+            jail->empty_device = report.empty_device;
+        }
     } while (report.type != last);
     return 0;
 }
@@ -164,9 +170,14 @@ int jail_exec(struct jail *jail, const struct jail_command *command, bool is_tra
     return 0;
 }
 
+int jail_await_tripwire(struct jail *jail, const struct interruption *interruption, struct error *err)
+{
+    return await_until(jail, INIT_TRIPWIRE, interruption, err);
+}
+
 int jail_await_built(struct jail *jail, const struct interruption *interruption, struct error *err)
 {
-    return await_until(jail, INIT_BUILT, interruption, err);
+    return jail->handles[JAIL_ROOT] >= 0 ? 0 : await_until(jail, INIT_BUILT, interruption, err);
 }
 
 int jail_fork(const struct jail *jail, const struct jail_terminal *terminal, const struct policy *policy,

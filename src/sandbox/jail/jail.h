@@ -10,13 +10,16 @@ struct jail {
     int handles[JAIL_HANDLES];
     int *sockets; /* where the next of the network's goes */
     size_t sockets_due;
-    enum watch_level level; /* what is in force for the command */
+    enum watch_level level;            /* what is in force for the command */
+    dev_t empty_device;                /* as in INIT_BUILT */
+    bool wants_tripwire, has_tripwire; /* the second once it is built */
 };
 
 #define JAIL_NONE                                                                                            \
-    ((struct jail){                                                                                          \
-        .pidfd = -1, .control = -1, .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}})
-_Static_assert(JAIL_HANDLES == 14, "JAIL_NONE names each handle");
+    ((struct jail){.pidfd = -1,                                                                              \
+                   .control = -1,                                                                            \
+                   .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}})
+_Static_assert(JAIL_HANDLES == 16, "JAIL_NONE names each handle");
 
 /*
  * Starts init, in CGROUP unless that is -1, and with STANDARD_ALLOWLIST under that filter. It enters its
@@ -31,6 +34,10 @@ bool jail_is_waiting(const struct jail *jail);
  * holds the network plan's, which are the caller's to close.
  */
 int jail_build(struct jail *jail, const struct jail_config *config, int *sockets, struct error *err);
+/* Next, if it `wants_tripwire`: fills JAIL_FUSE and JAIL_OWN, unless the host allows none. */
+int jail_await_tripwire(struct jail *jail, const struct interruption *interruption, struct error *err);
+/* Waits until the jail is built, and fills `handles`. Only a session must call it. */
+int jail_await_built(struct jail *jail, const struct interruption *interruption, struct error *err);
 /*
  * Has init start COMMAND, and fills `handles` and `level`. IS_TRACED says whether the tracer has seized init.
  * After an interruption, as after any failure, destroy the jail.
@@ -38,9 +45,7 @@ int jail_build(struct jail *jail, const struct jail_config *config, int *sockets
 int jail_exec(struct jail *jail, const struct jail_command *command, bool is_traced,
               const struct interruption *interruption, struct error *err);
 
-/* For a session, in place of jail_exec. Waits until the jail is built, and fills `handles`. */
-int jail_await_built(struct jail *jail, const struct interruption *interruption, struct error *err);
-/* Sets `level`, and OUT, which starts zeroed, to the filter of every command. */
+/* For a session, in place of jail_exec. Sets `level`, and OUT, which starts zeroed, to a command's filter. */
 int jail_choose_filter(struct jail *jail, struct filter_programs *out, const struct filter_request *request,
                        bool is_traced, struct error *err);
 /* Asks the launcher for a confined process. Ask for the next only when this has been answered. */

@@ -11,7 +11,7 @@ struct jail_config {
     const struct network_plan *network;
     const char *layers; /* the directory of a staged workdir's layers, or NULL */
     int landlock_abi;   /* 0: go without */
-    bool seeded, reviews, is_session;
+    bool seeded, reviews, is_session, wants_tripwire;
 };
 
 struct jail_command {

@@ -39,7 +39,7 @@ int jail_update(const struct jail *jail, const struct jail_update *update, struc
 
 int jail_refresh_begin(const struct jail *jail, const struct plan *plan, int *reply, struct error *err)
 {
-    bool has_overlay = false;
+    bool has_overlay = jail->has_tripwire;
     for (size_t i = 0; i < plan->mounts.count; i++)
         has_overlay |= plan->mounts.items[i].kind == MOUNT_OVERLAY || plan->mounts.items[i].staged;
     if (has_overlay && (*reply = ask(jail, (struct jail_request){.type = JAIL_REFRESH}, -1)) < 0)
@@ -52,6 +52,12 @@ int jail_refresh_await(int reply, struct error *err)
     char byte;
     ssize_t length = reply < 0 ? 1 : fd_receive(reply, &byte, 1, NULL, 0);
     return length == 1 ? 0 : error_set(err, length < 0 ? errno : EPIPE, "refresh the jail's overlays");
+}
+
+void jail_await_requests(const struct jail *jail)
+{
+    AUTO_FD int reply = ask(jail, (struct jail_request){.type = JAIL_PING}, -1);
+    jail_refresh_await(reply, ERROR_IGNORED);
 }
 
 int jail_open_skeleton(const struct jail *jail, const struct mount *mount)

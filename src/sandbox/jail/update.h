@@ -11,3 +11,5 @@ int jail_refresh_begin(const struct jail *jail, const struct plan *plan, int *re
 int jail_refresh_await(int reply, struct error *err);
 /* A writable mount of the MOUNT_SKELETON, without the mounts beneath it. Sets errno. */
 int jail_open_skeleton(const struct jail *jail, const struct mount *mount);
+/* Returns once init has served every request so far, or is gone. For any jail, and from any thread. */
+void jail_await_requests(const struct jail *jail);

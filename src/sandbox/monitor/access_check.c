@@ -8,10 +8,6 @@
 #include "sandbox/monitor/clients.h"
 #include "sandbox/monitor/tracee.h"
 
-enum {
-    MOST_SCRIPTS = 500
-};
-
 struct notify_reply access_check_open_limit(void *owner, const struct trapped_call *trapped)
 {
     const struct observer *observer = owner;
@@ -23,28 +19,11 @@ struct notify_reply access_check_open_limit(void *owner, const struct trapped_ca
     return notify_logged(notify_continue);
 }
 
-static bool is_own_script(const struct plan *plan, const char *path)
+/* One that is trapped for another client is heard as well. */
+static bool will_be_heard(const struct observer *observer, const struct trapped_call *trapped)
 {
-    static const char *const suffixes[] = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".pl", ".sh"};
-    const char *suffix = strrchr(path, '.');
-    bool is_script = suffix && string_list_has(STRING_LIST(suffixes), suffix);
-    return is_script && path_within(path, plan->workdir) && !strstr(path, "/node_modules/") &&
-           !strstr(path, "/site-packages/") && !strstr(path, "/vendor/");
-}
-
-/* getenv(3) is no system call, so the scripts are the evidence of which variables the tool wanted. */
-struct notify_reply access_check_script(void *owner, const struct trapped_call *trapped)
-{
-    struct observer *observer = owner;
-    const struct access *access = trapped->decoded->accesses;
-    if (!watch_traps_reads(observer->level) || observer->scripts_seen == MOST_SCRIPTS ||
-        !trapped->decoded->access_count || access->kind != ACCESS_READ ||
-        !is_own_script(trapped->files->plan, access->path))
-        return notify_not_mine;
-    finding_set(trapped->finding, BOUNDARY_FILESYSTEM, "read", access->path, "", "");
-    trapped->finding->kind = FINDING_SCRIPT;
-    observer->scripts_seen++;
-    return notify_logged(notify_not_mine);
+    return observer->hears_reads && trapped->listener >= 0 &&
+           hearing_covers(trapped->call, trapped->request->data.args);
 }
 
 /* A stat is never denied, and is logged only where a grant would change its result. */
@@ -55,7 +34,8 @@ struct notify_reply access_check_stat(void *owner, const struct trapped_call *tr
     struct finding *finding = trapped->finding;
     if (trapped->call->kind != CALL_STAT)
         return notify_not_mine;
-    if (!watch_traps_reads(observer->level) || !trapped->decoded->access_count)
+    if (!watch_traps_reads(observer->level) || !trapped->decoded->access_count ||
+        will_be_heard(observer, trapped))
         return notify_continue;
     struct access access = trapped->decoded->accesses[0];
     /* pip tests a directory with access(W_OK), and installs elsewhere if that fails. */
@@ -70,6 +50,7 @@ struct notify_reply access_check_stat(void *owner, const struct trapped_call *tr
         snprintf(finding->op, sizeof finding->op, "stat");
     else
         finding->kind = FINDING_STAT;
+    finding->is_glance = observer->hears_reads && access.keeps_link;
     finding->via_workdir = path_within(access.path, trapped->files->plan->workdir);
     return notify_logged(notify_continue);
 }
@@ -116,7 +97,8 @@ struct notify_reply access_check_files(void *owner, const struct trapped_call *t
         enum access_verdict verdict = classify_access(trapped->files, access, trapped->finding);
         if (verdict == VERDICT_DENY)
             return notify_logged(notify_return(-EACCES));
-        if (verdict == VERDICT_REFUSED && is_logged(observer->level, trapped->call->kind, access->kind))
+        if (verdict == VERDICT_REFUSED && is_logged(observer->level, trapped->call->kind, access->kind) &&
+            !will_be_heard(observer, trapped))
             return notify_logged(notify_continue);
     }
     return notify_not_mine;

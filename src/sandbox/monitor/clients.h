@@ -7,8 +7,7 @@
 notify_client refused_call_handle;
 
 /* access_check.c. All only log, but for access_check_files, which also refuses what no mount can. */
-notify_client access_check_open_limit, access_check_script, access_check_stat, access_check_connect,
-    access_check_files;
+notify_client access_check_open_limit, access_check_stat, access_check_connect, access_check_files;
 
-/* sysinfo.c and overlay_rename.c. */
-notify_client sysinfo_handle, overlay_rename_handle;
+/* Each in the file of its name. */
+notify_client sysinfo_handle, scripts_handle, own_names_handle, overlay_rename_handle;

@@ -125,7 +125,7 @@ void decode_call(struct decoded *out, const struct trapped_call *trapped)
     uint64_t flags = trapped_argument(trapped, call->flags), pointer = trapped_argument(trapped, call->path);
     struct open_how how;
     struct msghdr message;
-    out->access_count = 0;
+    out->access_count = out->open_flags = 0;
     out->has_attempt = out->is_too_long = false;
 
     switch (call->kind) {
@@ -164,4 +164,12 @@ void decode_call(struct decoded *out, const struct trapped_call *trapped)
         add_path(&decoder, simple[call->kind], call->dir, call->path,
                  call->keeps_link || flags & AT_SYMLINK_NOFOLLOW);
     }
+}
+
+void decode_listing(struct decoded *out, const struct trapped_call *trapped)
+{
+    out->access_count = 0;
+    add_access(&(struct decoder){.out = out, .trapped = trapped}, ACCESS_READ,
+               (int)trapped_argument(trapped, trapped->call->dir), "", false);
+    out->accesses[0].lists = true;
 }

@@ -21,3 +21,5 @@ struct decoded {
 
 /* What cannot be read is left out: the kernel will most likely fail on it too. */
 void decode_call(struct decoded *out, const struct trapped_call *trapped);
+/* The same for a CALL_LIST, as the open of its directory. */
+void decode_listing(struct decoded *out, const struct trapped_call *trapped);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
+#include "sandbox/monitor/lower_layer.h"
 #include "sandbox/monitor/tracee.h"
 
 struct walk {
@@ -44,6 +45,9 @@ static void look_up(struct walk walk)
     walk.out->keeps_last = resolver.keep_last;
     walk.out->barrier[0] = '\0';
     resolve_path(&walk.out->file, &resolver, walk.access->path);
+    walk.out->is_heard = walk.out->file.error == LOWER_LAYER_MISS;
+    if (walk.out->is_heard)
+        walk.out->file.error = ENOENT;
 }
 
 const struct file_lookup *lookup_access(const struct classifier *classifier, const struct access *access,

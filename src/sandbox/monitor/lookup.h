@@ -6,6 +6,7 @@
 struct file_lookup {
     bool is_valid;
     bool keeps_last; /* a client may ask about a copy of the access with another kind */
+    bool is_heard;   /* it is absent, and the tripwire reports that */
     struct resolved file;
     char barrier[PATH_MAX]; /* the first directory that a ".." leaves but the tool cannot enter, or "" */
 };

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -14,6 +16,7 @@
 #include "lib/base/glob.h"
 #include "lib/base/member.h"
 #include "lib/base/path.h"
+#include "sandbox/jail/update.h"
 #include "sandbox/plan/secrets.h"
 
 enum {
@@ -92,6 +95,8 @@ static bool mask_if_needed(struct mask_watch *mask_watch, const char *path)
         jail_send(mask_watch->jail, JAIL_REPAIR, 0);
     else if (is_hidden || is_secret || is_protected)
         jail_send_mask(mask_watch->jail, file, is_hidden || is_secret);
+    if (is_planned || is_hidden || is_secret || is_protected)
+        mask_watch->has_asked = true;
     return is_secret;
 }
 
@@ -176,14 +181,21 @@ static void add_watches(struct mask_watcher *watcher)
               by_watch);
 }
 
-/* Returns false if some were lost. */
+/* Returns false if some were lost. It stops at those that had come when it began. */
 static bool read_events(struct mask_watcher *watcher)
 {
     _Alignas(struct inotify_event) char bytes[4096];
     AUTO_ARENA struct arena arena = {0};
     bool is_whole = true;
-    ssize_t length = read(watcher->events, bytes, sizeof bytes);
-    for (ssize_t at = 0; at < length && watcher->directories.count;) {
+    int left = 0;
+    ioctl(watcher->events, FIONREAD, &left);
+    for (ssize_t at = 0, length = 0; (at < length || left > 0) && watcher->directories.count;) {
+        if (at == length) {
+            if ((length = read(watcher->events, bytes, sizeof bytes)) <= 0)
+                return false;
+            left -= (int)length;
+            at = 0;
+        }
         const struct inotify_event *event = (const void *)(bytes + at);
         const struct watched_directory *directory =
             bsearch(&(struct watched_directory){.watch = event->wd}, watcher->directories.items,
@@ -204,48 +216,88 @@ static void rescan_directories(struct mask_watcher *watcher, bool includes_watch
             rescan(watcher, &watcher->directories.items[i]);
 }
 
-/* Closing an inotify(7) instance takes about 8 ms, which a short call is spared. False once stopped. */
-static bool poll_during_short_call(struct mask_watcher *watcher)
+/* Locks. The thread and the observers share it. */
+static struct mask_watcher *take_watcher(struct mask_watch *mask_watch)
 {
-    struct pollfd stop = {watcher->mask_watch->stop, POLLIN, 0};
-    for (int waited = 0; waited < SHORT_CALL_MS && !watcher->mask_watch->is_urgent; waited += UNWATCHED_MS) {
-        rescan_directories(watcher, true);
+    pthread_mutex_lock(&mask_watch->watcher_lock);
+    if (!mask_watch->watcher) {
+        mask_watch->watcher = memory_alloc(sizeof *mask_watch->watcher);
+        *mask_watch->watcher = (struct mask_watcher){.mask_watch = mask_watch, .events = -1};
+        choose_directories(mask_watch->watcher);
+    }
+    return mask_watch->watcher;
+}
+
+static void drop_watcher(struct mask_watch *mask_watch)
+{
+    pthread_mutex_lock(&mask_watch->watcher_lock);
+    struct mask_watcher *watcher = mask_watch->watcher;
+    mask_watch->watcher = NULL;
+    pthread_mutex_unlock(&mask_watch->watcher_lock);
+    if (watcher)
+        arena_free(&watcher->arena);
+    free(watcher);
+}
+
+static void examine(struct mask_watch *mask_watch, bool includes_unwatched)
+{
+    struct mask_watcher *watcher = take_watcher(mask_watch);
+    bool has_lost = watcher->events >= 0 && !read_events(watcher);
+    if (has_lost || includes_unwatched)
+        rescan_directories(watcher, has_lost);
+    pthread_mutex_unlock(&mask_watch->watcher_lock);
+}
+
+void mask_watch_catch_up(struct mask_watch *mask_watch)
+{
+    examine(mask_watch, true);
+    if (atomic_exchange(&mask_watch->has_asked, false))
+        jail_await_requests(mask_watch->jail);
+}
+
+/* Closing an inotify(7) instance can take 8 ms, which a short call is spared. False once stopped. */
+static bool poll_during_short_call(struct mask_watch *mask_watch)
+{
+    struct pollfd stop = {mask_watch->stop, POLLIN, 0};
+    for (int waited = 0; waited < SHORT_CALL_MS && !mask_watch->is_urgent; waited += UNWATCHED_MS) {
+        examine(mask_watch, true);
         if (poll(&stop, 1, UNWATCHED_MS) > 0)
             return false;
     }
     return true;
 }
 
-static void follow_events(struct mask_watcher *watcher)
+static void follow_events(struct mask_watch *mask_watch, int events)
 {
-    struct pollfd fds[] = {{watcher->mask_watch->stop, POLLIN, 0}, {watcher->events, POLLIN, 0}};
+    struct mask_watcher *watcher = take_watcher(mask_watch);
+    watcher->events = events;
+    add_watches(watcher);
+    bool has_unwatched = watcher->has_unwatched;
+    pthread_mutex_unlock(&mask_watch->watcher_lock);
+    struct pollfd fds[] = {{mask_watch->stop, POLLIN, 0}, {events, POLLIN, 0}};
     for (uint64_t due_us = 0; !fds[0].revents;) {
-        poll(fds, COUNT(fds), watcher->has_unwatched ? UNWATCHED_MS : -1);
-        bool has_lost = fds[1].revents && !read_events(watcher);
-        if (!has_lost && (!watcher->has_unwatched || clock_now_us() < due_us))
-            continue;
-        due_us = clock_now_us() + UNWATCHED_MS * UINT64_C(1000);
-        rescan_directories(watcher, has_lost);
+        poll(fds, COUNT(fds), has_unwatched ? UNWATCHED_MS : -1);
+        bool is_due = has_unwatched && clock_now_us() >= due_us;
+        if (is_due)
+            due_us = clock_now_us() + UNWATCHED_MS * UINT64_C(1000);
+        examine(mask_watch, is_due);
     }
 }
 
 static void *watch_directories(void *argument)
 {
     struct mask_watch *mask_watch = argument;
-    struct mask_watcher watcher = {.mask_watch = mask_watch, .events = -1};
-    choose_directories(&watcher);
-    if (mask_watch->has_events || poll_during_short_call(&watcher)) {
-        watcher.events =
-            mask_watch->has_events ? mask_watch->events : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        add_watches(&watcher);
-        follow_events(&watcher);
+    int events = -1;
+    if (mask_watch->has_events || poll_during_short_call(mask_watch)) {
+        events = mask_watch->has_events ? mask_watch->events : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        follow_events(mask_watch, events);
     }
-    mask_watch->has_events = mask_watch->keeps_events && watcher.events >= 0;
+    drop_watcher(mask_watch);
+    mask_watch->has_events = mask_watch->keeps_events && events >= 0;
     if (mask_watch->has_events)
-        mask_watch->events = watcher.events;
+        mask_watch->events = events;
     else
-        fd_close(&watcher.events);
-    arena_free(&watcher.arena);
+        fd_close(&events);
     return NULL;
 }
 
@@ -293,6 +345,7 @@ void mask_watch_rest(struct mask_watch *mask_watch)
 
 void mask_watch_forget(struct mask_watch *mask_watch)
 {
+    drop_watcher(mask_watch);
     json_decref(mask_watch->secrets);
     mask_watch->secrets = NULL;
 }

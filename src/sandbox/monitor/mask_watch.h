@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "lib/base/thread.h"
 #include "sandbox/jail/jail.h"
 #include "sandbox/monitor/touched.h"
@@ -14,11 +16,14 @@ struct mask_watch {
     const struct classifier *files;
     const struct jail *jail;
     struct touched *touched;
-    bool is_urgent;    /* there is a file to hide, and the observer sees no reads */
+    bool is_urgent;    /* the observer sees no reads, and there is a file to hide or a tripwire */
     bool keeps_events; /* for a session, which starts the thread again and again; see mask_watch_rest */
 
     pthread_mutex_t lock;
     json_t *secrets; /* as keys: those that the host has made during the call */
+    pthread_mutex_t watcher_lock;
+    struct mask_watcher *watcher; /* or NULL */
+    atomic_bool has_asked;        /* for a mask, since mask_watch_catch_up */
     struct thread thread;
     int stop;
     bool has_events; /* with `events`: the inotify(7) instance that was kept */
@@ -29,6 +34,8 @@ struct mask_watch {
 bool mask_watch_has_hidden_file(const struct plan *plan);
 /* It also masks what the host has made since the plan was begun. */
 int mask_watch_start(struct mask_watch *mask_watch, struct error *err);
+/* Returns once all that the host has made so far is masked, whether or not the thread runs. */
+void mask_watch_catch_up(struct mask_watch *mask_watch);
 /* Refuses access to a secret that the host has made during the call. */
 notify_client mask_watch_handle;
 /* Whether the link-free PATH is such a secret. */

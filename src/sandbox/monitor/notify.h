@@ -7,7 +7,7 @@
 
 /* A thread of the tool's, stopped in a call that the filter has trapped. */
 struct trapped_call {
-    int listener;
+    int listener; /* -1 for a call that the tripwire has heard, which is over and takes no reply */
     const struct seccomp_notif *request;
     pid_t tid;
     bool is_native;                  /* of the machine's own ABI */

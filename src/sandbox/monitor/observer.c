@@ -2,10 +2,20 @@
 #include "sandbox/monitor/observer.h"
 
 #include <seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "sandbox/monitor/clients.h"
 #include "sandbox/monitor/seed.h"
 #include "sandbox/monitor/tracee.h"
+
+/* Until its first exec, the tool's process runs init's executable, whose path is not the jail's. */
+static bool has_tool_begun(struct observer *observer, pid_t tid)
+{
+    if (!observer->tool_began)
+        observer->tool_began = !tracee_has_program_of(tid, observer->mask_watch->jail->pid);
+    return observer->tool_began;
+}
 
 /* Returns false if the finding ends the tool's run. */
 static bool log_finding(const struct observer *observer, const struct trapped_call *trapped)
@@ -16,7 +26,6 @@ static bool log_finding(const struct observer *observer, const struct trapped_ca
         return observer->found(observer->owner, finding);
     finding->pid = tracee_jail_pid(trapped->tid);
     tracee_program(trapped->tid, finding->program);
-    /* Until its first exec, the tool's process runs our own executable, whose path is not the jail's. */
     if (!observer->tool_began)
         finding->program[0] = '\0';
     /* Of a thread that was killed meanwhile, only the registers are known to be its own. */
@@ -53,7 +62,7 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
         {git_watch_handle, observer->git},
         {observer->review_client, observer->review_owner},
         /* The log, and the guard of absent names. A stat of a script counts, and a stat goes no further. */
-        {access_check_script, observer},
+        {scripts_handle, observer},
         {access_check_stat, observer},
         {access_check_connect, observer},
         {access_check_files, observer},
@@ -61,6 +70,7 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
         {hard_links_handle, observer->links},
         {observer->staging_client, observer->staging_owner},
         {moves_handle, observer->moves},
+        {own_names_handle, observer},
         /* Last, so that staging records the files as they were before the copy-up. */
         {overlay_rename_handle, observer},
     };
@@ -74,6 +84,22 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
             return reply;
     }
     return notify_continue;
+}
+
+static void enter(const struct observer *observer)
+{
+    if (observer->enter)
+        observer->enter(observer->owner);
+    if (observer->tripwire)
+        observer->tripwire->is_classifying = true;
+}
+
+static void leave(const struct observer *observer)
+{
+    if (observer->tripwire)
+        observer->tripwire->is_classifying = false;
+    if (observer->leave)
+        observer->leave(observer->owner);
 }
 
 static void dispatch(void *owner, const struct seccomp_notif *request)
@@ -93,15 +119,61 @@ static void dispatch(void *owner, const struct seccomp_notif *request)
                                    .finding = &finding};
     if (trapped.call)
         decode_call(&decoded, &trapped);
-    if (observer->enter)
-        observer->enter(observer->owner);
-    /* In a session, our own program also enters the tool's directory under the filter. */
-    if (!trapped.call || (trapped.call->kind != CALL_EXEC && trapped.call->kind != CALL_ENTER))
-        observer->tool_began = true;
+    enter(observer);
+    /* No trapped read stands in for a mask here. A new program at least starts with every one in place. */
+    if (has_tool_begun(observer, trapped.tid) && observer->hears_reads && trapped.call &&
+        trapped.call->kind == CALL_EXEC)
+        mask_watch_catch_up(observer->mask_watch);
     struct notify_reply reply = offer_to_clients(observer, &trapped);
-    if (observer->leave)
-        observer->leave(observer->owner);
+    leave(observer);
     notify_send(observer->listener, request->id, reply);
+}
+
+/* The call has failed already, so only the clients that log get it. Returns false as log_finding does. */
+static bool log_heard(struct observer *observer, const struct heard *heard)
+{
+    struct finding finding;
+    struct trapped_call trapped = {.listener = -1,
+                                   .request = &heard->request,
+                                   .tid = (pid_t)heard->request.pid,
+                                   .is_native = true,
+                                   .call = heard->call,
+                                   .decoded = &heard->decoded,
+                                   .files = observer->files,
+                                   .finding = &finding};
+    struct notify_reply reply = mask_watch_handle(observer->mask_watch, &trapped);
+    if (reply.action == NOTIFY_NOT_MINE)
+        reply = access_check_stat(observer, &trapped);
+    if (reply.action == NOTIFY_NOT_MINE)
+        reply = access_check_files(observer, &trapped);
+    if (!reply.has_finding)
+        return true;
+    finding.pid = heard->jail_pid;
+    snprintf(finding.program, sizeof finding.program, "%s",
+             has_tool_begun(observer, trapped.tid) ? heard->program : "");
+    return observer->found(observer->owner, &finding);
+}
+
+static void take_heard(void *owner)
+{
+    struct observer *observer = owner;
+    for (struct heard *heard; (heard = hearing_take(&observer->tripwire->hearing, &observer->ear));
+         free(heard)) {
+        uint64_t hold = heard->request.id;
+        if (hold)
+            hearing_read(heard);
+        /* If it was killed meanwhile, its number may be another process's. */
+        if (hold && !tracer_is_holding(observer->tracer, hold))
+            continue;
+        enter(observer);
+        bool goes_on = log_heard(observer, heard);
+        leave(observer);
+        /* A thread that was not held got a plain ENOENT, which overlayfs has to forget. */
+        if (!hold)
+            jail_send(observer->mask_watch->jail, JAIL_REFRESH, 0);
+        else if (goes_on)
+            tracer_release(observer->tracer, hold);
+    }
 }
 
 int observer_start(struct observer *observer, struct error *err)
@@ -117,12 +189,20 @@ int observer_start(struct observer *observer, struct error *err)
         return -1;
     if (!observer->receiver && receiver_start(&observer->receiver, observer->listener, err) < 0)
         return -1;
-    receiver_serve(observer->receiver, dispatch, observer);
+    observer->ear = (struct ear){.marker = observer->marker, .receiver = observer->receiver};
+    if (observer->hears_reads)
+        hearing_add(&observer->tripwire->hearing, &observer->ear);
+    receiver_serve(observer->receiver, (struct receiver_hooks){dispatch, take_heard, observer});
     return 0;
 }
 
 void observer_join(struct observer *observer)
 {
+    if (observer->hears_reads)
+        hearing_remove(&observer->tripwire->hearing, &observer->ear);
     receiver_join(&observer->receiver);
+    for (struct heard *heard;
+         observer->hears_reads && (heard = hearing_take(&observer->tripwire->hearing, &observer->ear));)
+        free(heard);
     seeder_stop(observer->seeder);
 }

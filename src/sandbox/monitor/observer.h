@@ -9,8 +9,7 @@
 #include "sandbox/monitor/hard_links.h"
 #include "sandbox/monitor/mask_watch.h"
 #include "sandbox/monitor/moves.h"
-#include "sandbox/monitor/receiver.h"
-#include "sandbox/monitor/tracer.h"
+#include "sandbox/monitor/tripwire.h"
 
 /* Set the first group of fields. */
 struct observer {
@@ -19,7 +18,9 @@ struct observer {
     int overlay; /* see services_copy_up; or -1 */
     enum watch_level level;
     bool host_root;
-    struct tracer *tracer; /* NULL only at WATCH_REFUSALS */
+    struct tracer *tracer;     /* NULL only at WATCH_REFUSALS */
+    struct tripwire *tripwire; /* NULL unless the jail has one */
+    bool hears_reads;          /* by that; the filter leaves them alone */
     struct git_watch *git;
     struct mask_watch *mask_watch;
     struct hard_links *links;
@@ -29,6 +30,7 @@ struct observer {
     const struct classifier *files;
     const struct connect_classifier *network;
     struct call_mark *mark; /* NULL outside a session */
+    ino_t marker;           /* there, the inode of the call's JAIL_MARKER */
     /* Logs a finding. Returns false if that ends the tool, whose thread then gets no reply. */
     bool (*found)(void *owner, const struct finding *finding);
     /* Optional. They enclose each notification, for observers that share their clients. */
@@ -40,6 +42,7 @@ struct observer {
     struct receiver *receiver; /* optional: one that was started ahead, which the observer takes */
 
     struct seeder *seeder; /* or NULL */
+    struct ear ear;
     bool tool_began;
     size_t scripts_seen;
     const struct watched_call *watched[SYSCALL_NUMBERS]; /* by number; without those the policy denies */

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -22,9 +23,9 @@ enum {
 struct receiver {
     struct thread thread;
     int listener;
-    sem_t decided; /* `take` is set, or never will be */
-    void (*take)(void *owner, const struct seccomp_notif *request);
-    void *owner;
+    sem_t decided; /* `hooks` are set, or never will be */
+    struct receiver_hooks hooks;
+    atomic_bool is_woken;
     /* How many calls in a row one thread has made, up to STREAK_OF_ONE. A command starts alone. */
     uint32_t last_thread, streak;
 };
@@ -54,18 +55,25 @@ static void *receive(void *argument)
 {
     struct receiver *receiver = argument;
     struct pollfd ready = {.fd = receiver->listener, .events = POLLIN};
+    sigset_t waiting = thread_defer_interrupts();
     set_streak(receiver, STREAK_OF_ONE);
     TEMP_FAILURE_RETRY(sem_wait(&receiver->decided));
-    if (!receiver->take)
-        return NULL;
+    const struct receiver_hooks *hooks = &receiver->hooks;
     /* POLLHUP: no process is left under the filter. Before Linux 6.11 the ioctl alone would wait for ever. */
-    while (TEMP_FAILURE_RETRY(poll(&ready, 1, -1)) > 0 && !(ready.revents & (POLLHUP | POLLNVAL))) {
+    for (bool has_ended = !hooks->take; !has_ended;) {
+        ready.revents = 0;
+        if (!receiver->is_woken)
+            has_ended = (ppoll(&ready, 1, NULL, &waiting) < 0 && errno != EINTR) ||
+                        ready.revents & (POLLHUP | POLLNVAL);
+        if (atomic_exchange(&receiver->is_woken, false))
+            hooks->woken(hooks->owner);
         /* It fails when a signal has taken the thread out of its call. The ioctl's number fixes the size. */
         struct seccomp_notif request = {0};
-        if (!(ready.revents & POLLIN) || ioctl(receiver->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
+        if (has_ended || !(ready.revents & POLLIN) ||
+            ioctl(receiver->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
             continue;
         count_call(receiver, request.pid);
-        receiver->take(receiver->owner, &request);
+        hooks->take(hooks->owner, &request);
     }
     return NULL;
 }
@@ -81,12 +89,16 @@ int receiver_start(struct receiver **out, int listener, struct error *err)
     return -1;
 }
 
-void receiver_serve(struct receiver *receiver, void (*take)(void *owner, const struct seccomp_notif *request),
-                    void *owner)
+void receiver_serve(struct receiver *receiver, struct receiver_hooks hooks)
 {
-    receiver->take = take;
-    receiver->owner = owner;
+    receiver->hooks = hooks;
     sem_post(&receiver->decided);
+}
+
+void receiver_wake(struct receiver *receiver)
+{
+    receiver->is_woken = true;
+    thread_interrupt(&receiver->thread);
 }
 
 void receiver_join(struct receiver **receiver)

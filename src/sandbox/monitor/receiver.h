@@ -7,10 +7,17 @@
 
 struct receiver;
 
+struct receiver_hooks {
+    void (*take)(void *owner, const struct seccomp_notif *request);
+    void (*woken)(void *owner); /* after receiver_wake, and before any later notification */
+    void *owner;
+};
+
 /* LISTENER stays the caller's, and must be open until receiver_join. */
 int receiver_start(struct receiver **out, int listener, struct error *err);
-/* From now on the thread calls TAKE for each notification. Until then a watched call waits. */
-void receiver_serve(struct receiver *receiver, void (*take)(void *owner, const struct seccomp_notif *request),
-                    void *owner);
+/* From now on the thread calls these. Until then a watched call waits. */
+void receiver_serve(struct receiver *receiver, struct receiver_hooks hooks);
+/* From any thread. */
+void receiver_wake(struct receiver *receiver);
 /* One that serves ends only when the tool's processes are all reaped. *RECEIVER may be NULL, and is after. */
 void receiver_join(struct receiver **receiver);

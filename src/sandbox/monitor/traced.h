@@ -16,6 +16,18 @@ struct marking {
     uint64_t argument;
 };
 
+/* See tracer_hold. */
+struct hold {
+    enum {
+        HOLD_NONE,
+        HOLD_AWAITS_STOP,
+        HOLD_KEPT,
+        HOLD_RELEASED
+    } phase;
+    uint64_t number;
+    int status; /* of the stop that it is kept in */
+};
+
 struct traced {
     struct traced *next;
     pid_t tid;
@@ -26,6 +38,7 @@ struct traced {
     struct deferral deferral;
     struct resumption resumption;
     struct marking marking;
+    struct hold hold;
 };
 
 /*

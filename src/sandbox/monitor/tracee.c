@@ -188,3 +188,43 @@ bool tracee_files_full(pid_t tid, uint64_t limit)
     }
     return true;
 }
+
+static bool stat_proc(pid_t tid, const char *name, struct stat *out)
+{
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/%s", tid, name);
+    return stat(path, out) == 0;
+}
+
+bool tracee_has_program_of(pid_t tid, pid_t other)
+{
+    struct stat one, two;
+    return stat_proc(tid, "exe", &one) && stat_proc(other, "exe", &two) && one.st_dev == two.st_dev &&
+           one.st_ino == two.st_ino;
+}
+
+ino_t tracee_marker(pid_t tid)
+{
+    struct stat status;
+    return stat_proc(tid, "ns/uts", &status) ? status.st_ino : 0;
+}
+
+bool tracee_blocked_call(pid_t tid, long *number, uint64_t arguments[6])
+{
+    enum {
+        TRIES = 1000,
+        PAUSE_US = 20
+    };
+    for (int i = 0; i < TRIES; i++) {
+        AUTO_BUFFER struct buffer line = {0};
+        const char *text = read_proc(&line, tid, "syscall");
+        char *rest;
+        *number = strtol(text, &rest, 10);
+        for (size_t j = 0; j < 6; j++)
+            arguments[j] = strtoull(rest, &rest, 16);
+        if (strncmp(text, "running", strlen("running")) != 0)
+            return rest != text;
+        usleep(PAUSE_US);
+    }
+    return false;
+}

@@ -42,3 +42,10 @@ unsigned long tracee_octal_field(pid_t tid, const char *file, const char *label)
 void tracee_program(pid_t tid, char out[PATH_MAX]);
 /* Whether every descriptor below LIMIT is taken. */
 bool tracee_files_full(pid_t tid, uint64_t limit);
+/* Whether it runs the same executable as OTHER. */
+bool tracee_has_program_of(pid_t tid, pid_t other);
+/* The inode of its UTS namespace, which marks a session's call; or 0. */
+ino_t tracee_marker(pid_t tid);
+/* The call that it sleeps in, or is about to. It fails for a thread that is not dumpable, unless we are root.
+ */
+bool tracee_blocked_call(pid_t tid, long *number, uint64_t arguments[6]);

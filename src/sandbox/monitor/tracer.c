@@ -23,6 +23,7 @@
 
 enum {
     CHECK_US = 1000,
+    HURRY_US = 200,
     LINGER_TIMEOUT_US = 1000000,
     STOP_TIMEOUT_US = 1000000,
     DETACH_TIMEOUT_US = 5000000, /* a parent in vfork cannot stop, and its child may be the debugger */
@@ -69,6 +70,14 @@ struct tracer {
     struct traced *threads;
     struct debugger_request *debuggers;
     struct adoption *adoptions;
+    struct {
+        pid_t tid; /* of the request that waits for `answered`, or 0 */
+        bool is_traced, has_released;
+        sem_t answered;
+        tracer_hold_hook *hook;
+        void *owner;
+        uint64_t count;
+    } holds;
 };
 
 /* The timer's signal ends the tracer's waitpid. It repeats, since one could come just before that. */
@@ -88,6 +97,14 @@ static void schedule_check(struct tracer *tracer, uint64_t at_us)
     at_us = MAX(at_us, clock_now_us() + CHECK_US);
     if (!tracer->check_us || at_us < tracer->check_us)
         set_timer(tracer, at_us);
+}
+
+/* Unlocks. The signal is quicker, and the timer makes up for one that comes just before the tracer's wait. */
+static void unlock_and_wake(struct tracer *tracer)
+{
+    set_timer(tracer, clock_now_us() + HURRY_US);
+    pthread_mutex_unlock(&tracer->lock);
+    thread_interrupt(&tracer->thread);
 }
 
 /* The link to the thread, or the list's last. */
@@ -150,6 +167,17 @@ static void on_first_stop(struct traced *thread)
         ptrace(PTRACE_SETOPTIONS, thread->tid, NULL, (long)(OPTIONS | PTRACE_O_TRACEEXEC));
 }
 
+/* Returns whether the thread stays in this stop. */
+static bool keeps_stopped(struct tracer *tracer, struct traced *thread, int status)
+{
+    struct hold *hold = &thread->hold;
+    bool is_kept = hold->phase == HOLD_AWAITS_STOP && WIFSTOPPED(status) &&
+                   tracer->holds.hook(tracer->holds.owner, thread->tid, hold->number);
+    hold->phase = is_kept ? HOLD_KEPT : HOLD_NONE;
+    hold->status = status;
+    return is_kept;
+}
+
 static void on_status(struct tracer *tracer, pid_t tid, int status)
 {
     int event = status >> 16;
@@ -158,6 +186,8 @@ static void on_status(struct tracer *tracer, pid_t tid, int status)
     else if (event == PTRACE_EVENT_EXEC)
         on_exec(tracer, tid, event_tid(tid));
     struct traced *thread = find_or_add(tracer, tid);
+    if (keeps_stopped(tracer, thread, status))
+        return;
     if (WIFSTOPPED(status) && !thread->has_stopped)
         on_first_stop(thread);
     thread->marking.is_wanted = tracer->is_marking;
@@ -173,6 +203,25 @@ static void on_status(struct tracer *tracer, pid_t tid, int status)
     remove_thread(tracer, tid);
     if (tid == tracer->init)
         tracer->init = 0;
+}
+
+static void serve_holds(struct tracer *tracer)
+{
+    if (tracer->holds.tid) {
+        struct traced *thread = *find(tracer, tracer->holds.tid);
+        tracer->holds.is_traced = thread && ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) == 0;
+        if (tracer->holds.is_traced)
+            thread->hold = (struct hold){.phase = HOLD_AWAITS_STOP, .number = ++tracer->holds.count};
+        tracer->holds.tid = 0;
+        sem_post(&tracer->holds.answered);
+    }
+    for (struct traced *thread = tracer->threads, *next; thread && tracer->holds.has_released;
+         thread = next) {
+        next = thread->next;
+        if (thread->hold.phase == HOLD_RELEASED)
+            on_status(tracer, thread->tid, thread->hold.status);
+    }
+    tracer->holds.has_released = false;
 }
 
 static bool is_target(const struct traced *thread, const struct seccomp_notif *request)
@@ -308,6 +357,7 @@ static void serve(struct tracer *tracer)
             on_status(tracer, events.items[i].tid, events.items[i].status);
         if (tracer->is_marking_wanted && !tracer->is_marking)
             begin_marking(tracer);
+        serve_holds(tracer);
         serve_adoptions(tracer);
         serve_debuggers(tracer);
         check_threads(tracer);
@@ -377,6 +427,7 @@ int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *p
     struct tracer *tracer = memory_alloc(sizeof *tracer);
     *tracer = (struct tracer){.init = init, .lock = PTHREAD_MUTEX_INITIALIZER};
     sem_init(&tracer->attached, 0, 0);
+    sem_init(&tracer->holds.answered, 0, 0);
     list_trapped(tracer, policy);
     int status = thread_start(&tracer->thread, trace, tracer, err);
     if (status == 0)
@@ -396,10 +447,44 @@ void tracer_adopt(struct tracer *tracer, int pidfd, int gate)
     pthread_mutex_lock(&tracer->lock);
     *adoption = (struct adoption){tracer->adoptions, pidfd, gate};
     tracer->adoptions = adoption;
-    /* The signal is quicker, and the timer makes up for one that comes just before the tracer's wait. */
-    set_timer(tracer, clock_now_us() + CHECK_US);
+    unlock_and_wake(tracer);
+}
+
+bool tracer_hold(struct tracer *tracer, pid_t tid, tracer_hold_hook *hook, void *owner)
+{
+    pthread_mutex_lock(&tracer->lock);
+    tracer->holds.tid = tid;
+    tracer->holds.hook = hook;
+    tracer->holds.owner = owner;
+    unlock_and_wake(tracer);
+    TEMP_FAILURE_RETRY(sem_wait(&tracer->holds.answered));
+    return tracer->holds.is_traced;
+}
+
+static struct traced *find_held(struct tracer *tracer, uint64_t hold)
+{
+    struct traced *thread = tracer->threads;
+    while (thread && (thread->hold.phase != HOLD_KEPT || thread->hold.number != hold))
+        thread = thread->next;
+    return thread;
+}
+
+bool tracer_is_holding(struct tracer *tracer, uint64_t hold)
+{
+    pthread_mutex_lock(&tracer->lock);
+    bool is_holding = find_held(tracer, hold) != NULL;
     pthread_mutex_unlock(&tracer->lock);
-    thread_interrupt(&tracer->thread);
+    return is_holding;
+}
+
+void tracer_release(struct tracer *tracer, uint64_t hold)
+{
+    pthread_mutex_lock(&tracer->lock);
+    struct traced *thread = find_held(tracer, hold);
+    if (thread)
+        thread->hold.phase = HOLD_RELEASED;
+    tracer->holds.has_released = true;
+    unlock_and_wake(tracer);
 }
 
 struct notify_reply tracer_handle(void *owner, const struct trapped_call *trapped)

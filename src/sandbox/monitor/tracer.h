@@ -20,6 +20,17 @@ int tracer_start(struct tracer **out, pid_t init, const struct syscall_policy *p
 void tracer_adopt(struct tracer *tracer, int pidfd, int gate);
 /* Takes CALL_WAIT, to record its start, and CALL_DEBUG, which continues once its target is detached. */
 notify_client tracer_handle;
+/* In the tracer's thread, while TID is stopped. Returns whether it is to stay so, until tracer_release of
+ * HOLD. */
+typedef bool tracer_hold_hook(void *owner, pid_t tid, uint64_t hold);
+/*
+ * For a thread that is blocked in a call, which no signal can end: has it stop as that call returns, and HOOK
+ * run then. False if it is not traced. One caller at a time.
+ */
+bool tracer_hold(struct tracer *tracer, pid_t tid, tracer_hold_hook *hook, void *owner);
+/* False once the thread is gone. */
+bool tracer_is_holding(struct tracer *tracer, uint64_t hold);
+void tracer_release(struct tracer *tracer, uint64_t hold);
 /* From when it returns, every thread's opens and stats are marked: see traced.h. */
 void tracer_mark_reads(struct tracer *tracer);
 /* SIGSTOP takes effect only through the tracer. Waits a while for that; call it before stopping oneself. */

@@ -211,6 +211,7 @@ int call_plan_build(struct call_plan *out, struct caller_plan **cache, struct pl
     out->cwd = arena_copy(&own.arena, request->cwd);
     out->arena = own.arena;
     out->environment = own.environment;
+    out->may_run_scripts = own.may_run_scripts;
     out->withheld_variables = own.withheld_variables;
     notices_add_all(&out->notices, &own.notices);
     notices_add_all(&out->notices_on_failure, &own.notices_on_failure);

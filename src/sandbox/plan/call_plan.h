@@ -16,6 +16,7 @@ struct call_plan {
     const char *cwd;
     struct string_list environment, withheld_variables; /* these and the next: as in struct plan */
     struct notices notices, notices_on_failure;
+    bool may_run_scripts;
     struct notices lacking; /* what the environment would have given a fresh jail, and this one lacks */
 };
 

@@ -56,6 +56,7 @@ static void add_simple_command(struct command *command, struct string_list words
         return;
     const char *path = words.items[at++], *program = path_name(path);
     LIST_ADD(command->arena, &command->programs, program);
+    LIST_ADD(command->arena, &command->program_words, path);
     while (at < words.count && words.items[at][0] == '-')
         at++;
     if (command_is_interpreter(program) && at < words.count)
@@ -95,6 +96,7 @@ void command_read(struct command *command, char *const *argv)
         LIST_ADD(command->arena, &words, *argv);
         LIST_ADD(command->arena, &command->texts, *argv);
     }
+    command->argument_count = words.count;
     add_simple_command(command, words);
     if (!command->programs.count || !string_list_has(STRING_LIST(shells), command->programs.items[0]))
         return;

@@ -12,9 +12,11 @@ struct command {
     const char *directory;   /* where it starts */
     const struct plan *plan; /* or NULL: a script is read only if that jail could read it */
 
-    struct string_list texts;    /* its arguments, and the scripts in the workdir that it runs */
-    struct string_list programs; /* the names that start its simple commands */
-    bool has_jobs;               /* it starts background jobs, or uses $$ */
+    struct string_list texts;         /* its arguments, and the scripts in the workdir that it runs */
+    struct string_list programs;      /* the names that start its simple commands */
+    struct string_list program_words; /* the same, as they are written */
+    size_t argument_count;            /* of the texts */
+    bool has_jobs;                    /* it starts background jobs, or uses $$ */
 };
 
 /* Here and below, ARGV may be NULL. */

@@ -95,6 +95,7 @@ static void plan_config(struct planner *planner, const struct ruled_paths *match
     struct git_filtered filtered = git_filter_text(planner, file.path, text, NULL, &config);
     struct rule rule = *file.rule;
     rule.copy = filtered.lost_credential ? filtered.text : text;
+    rule.lost_credential = filtered.lost_credential;
     if (filtered.lost_credential || needs_copy)
         masks_add(plan, file.path, rule);
 

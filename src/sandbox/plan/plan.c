@@ -6,6 +6,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "sandbox/plan/git.h"
+#include "sandbox/plan/scripts.h"
 #include "sandbox/plan/unused.h"
 
 static int choose_workdir(struct planner *planner, struct error *err)
@@ -68,6 +69,7 @@ void plan_command(struct planner *planner, json_t *variables)
     command_path_explain(planner);
     environment_finish(planner, variables);
     git_explain(planner);
+    planner->plan->may_run_scripts = scripts_may_run(&planner->command, planner->plan);
 }
 
 static int plan_files(struct planner *planner, struct error *err)

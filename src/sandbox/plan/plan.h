@@ -55,10 +55,11 @@ struct rule {
     const char *pattern; /* absolute */
     const char *key;     /* as in "workdir.hide" */
     const char *hint;
-    bool is_git_config; /* protects a repository's config or config.worktree */
-    bool is_secret;     /* of `workdir.secrets` */
-    bool has_ca;        /* its `copy` gets the jail's CA; see ca_bundle.h */
-    const char *copy;   /* or NULL: a text that the mask shows, read-only, in place of the file's */
+    bool is_git_config;   /* protects a repository's config or config.worktree */
+    bool is_secret;       /* of `workdir.secrets` */
+    bool lost_credential; /* its `copy` is of a repository's configuration, and lacks one */
+    bool has_ca;          /* its `copy` gets the jail's CA; see ca_bundle.h */
+    const char *copy;     /* or NULL: a text that the mask shows, read-only, in place of the file's */
 };
 
 /* A mask is a mount over a path that a rule matches. A pin keeps a directory or link from being moved. */
@@ -115,6 +116,7 @@ struct plan {
     struct entry_list temporary;           /* `filesystem.temporary`, also where a variable has moved it */
     struct notices notices;                /* for the result */
     struct notices notices_on_failure;     /* the same, but only if the call fails */
+    bool may_run_scripts;                  /* see scripts.h */
     struct git_plan git;
     struct project_plan project;
 

@@ -400,6 +400,8 @@ int planted_take_out(struct planted *planted, const struct planted_search *searc
         if (passes == MOST_PASSES)
             return error_set(err, 0,
                              "the workdir's repositories keep changing; look before you run git there");
+        if (pass.needs_owner)
+            tripwire_stop(search->tripwire);
         if (pass.needs_owner && dac_override_acquire(err) < 0)
             return -1;
         pass.is_owner |= pass.needs_owner;

@@ -8,6 +8,7 @@
 
 #include "lib/result/violations.h"
 #include "sandbox/monitor/touched.h"
+#include "sandbox/monitor/tripwire.h"
 #include "sandbox/review/trigger_file.h"
 
 /* A file that was moved aside, beside its place. */
@@ -45,11 +46,12 @@ struct planted_search {
     const char *id; /* for the names of the files that are moved aside */
     struct touched *touched;
     bool was_watched;
+    struct tripwire *tripwire; /* or NULL. `root` needs its thread, which is stopped only if it must be */
     struct violations *log;
     struct notices *notices;
 };
 
-/* Once the jail is dead, and with one thread only. Fills `files`, also if it fails. */
+/* Once the jail is dead, and with no thread but that. Fills `files`, also if it fails. */
 int planted_take_out(struct planted *planted, const struct planted_search *search, struct error *err);
 /*
  * For a session, whose processes may be running: returns whether planted_take_out would find work, and does

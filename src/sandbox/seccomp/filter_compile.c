@@ -191,6 +191,8 @@ static void watch(struct filter_compiler *compiler, const struct watched_call *c
         watch_following_stat(compiler, call);
     else if (options->level == WATCH_WRITES && call->kind == CALL_OPEN)
         add_for_each_bit(compiler, SCMP_ACT_NOTIFY, call->name, call->flags, syscalls_open_writes, always);
+    else if (options->level == WATCH_WRITES && call->wanted) /* It fails on a file that is there, unheard. */
+        add_for_each_bit(compiler, SCMP_ACT_NOTIFY, call->name, call->wanted, W_OK, always);
     if (options->watches_directories && syscalls_takes_mark(call) && !is_watched)
         add_unless_denied(compiler, SCMP_ACT_NOTIFY, call->name, test(6, SCMP_CMP_EQ, syscalls_mark), always);
 }

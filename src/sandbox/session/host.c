@@ -14,6 +14,7 @@
 #include "sandbox/session/session.h"
 #include "sandbox/staging/recovery.h"
 #include "sandbox/supervisor/explain.h"
+#include "sandbox/supervisor/trigger.h"
 
 enum {
     WATCH_DELAY_US = 20 * 1000, /* a shorter call is spared the thread; see start_mask_watch */
@@ -144,13 +145,14 @@ static int follow_host(struct session *session, const struct host_report *report
     return host_plan_renew(session, false, report->notices, err);
 }
 
-/* A new repository, hidden file or reviewed name can need more calls trapped. */
-static int renew_filter(struct session *session, struct error *err)
+/* A new repository, hidden file or reviewed name can need more calls trapped, and so can the command. */
+static int renew_filter(struct session *session, bool may_run_scripts, struct error *err)
 {
-    struct filter_request wanted = sandbox_filter(&session->sandbox), *known = &session->host.filter;
+    struct filter_request wanted = sandbox_filter(&session->sandbox, may_run_scripts),
+                          *known = &session->host.filter;
     struct filter_programs programs = {0};
     if (wanted.also_watched == known->also_watched && wanted.traps.level == known->traps.level &&
-        wanted.traps.directories == known->traps.directories)
+        wanted.traps.directories == known->traps.directories && wanted.hears_reads == known->hears_reads)
         return 0;
     if (filter_choose(&programs, &wanted, session->sandbox.jail->level, err) < 0) {
         filter_programs_free(&programs);
@@ -189,10 +191,10 @@ static int wake(struct session *session, struct error *err)
         jail_send(sandbox->jail, JAIL_IDLE, false);
     git_watch_forget_call(&session->whole.git);
     hard_links_free(&session->whole.links);
+    bool is_exposed = !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
     if (!watch->thread.started)
-        watch->is_urgent =
-            !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
-    if (watch->is_urgent)
+        watch->is_urgent = is_exposed || sandbox->jail->has_tripwire;
+    if (is_exposed)
         return start_watch(session, err);
     if (was_idle)
         session->host.timer.deadline_us = clock_now_us() + WATCH_DELAY_US;
@@ -202,7 +204,6 @@ static int wake(struct session *session, struct error *err)
 void session_host_start(struct session *session)
 {
     struct session_host *host = &session->host;
-    host->filter = sandbox_filter(&session->sandbox);
     host->unsent_log.policy = &session->request.policy->audit;
     host->timer = (struct watch){.fd = -1, .ready = on_timer, .owner = session};
     loop_add(&session->whole.loop, &host->timer);
@@ -222,8 +223,8 @@ int session_host_before_call(struct session_call *call, struct string_list *envi
     if (jail_refresh_begin(sandbox->jail, &sandbox->plan, &refreshed, err) < 0 ||
         follow_host(session, &report, err) < 0 || jail_refresh_await(refreshed, err) < 0)
         return -1;
-    if (review_follow(sandbox->review, sandbox->jail, err) < 0 || renew_filter(session, err) < 0 ||
-        plan_call(call, err) < 0)
+    if (review_follow(sandbox->review, sandbox->jail, err) < 0 || plan_call(call, err) < 0 ||
+        renew_filter(session, call->plan.may_run_scripts, err) < 0)
         return -1;
     *environment = call->plan.environment;
     return wake(session, err);
@@ -246,6 +247,8 @@ int session_host_after_call(struct session_call *call, struct error *err)
 
 void session_host_explain(struct session_call *call)
 {
+    if (call->observer.hears_reads)
+        trigger_log_copies_read(&call->session->sandbox, &call->result.violations);
     struct plan view = call_plan_view(&call->plan, &call->session->sandbox.plan);
     explain_result(&call->result, &view, (char *const *)call->request.argv.items);
 }

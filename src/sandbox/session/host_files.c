@@ -45,6 +45,20 @@ static void report_stale(struct plan *next, const char *path, const char *why)
                    path, why);
 }
 
+/* The directories above a new PATH, made so that the tripwire still hears what is missed in them. */
+static void make_way(const struct sandbox *sandbox, const char *path)
+{
+    char above[PATH_MAX];
+    sandbox->tripwire->is_classifying = true;
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        snprintf(above, sizeof above, "%.*s", (int)(slash - path), path);
+        AUTO_FD int directory = resolve_open(sandbox->classifier.jail_root, above);
+        if (directory < 0 && errno == LOWER_LAYER_MISS)
+            lower_layer_make_directory(&sandbox->tripwire->layer, above, 0755);
+    }
+    sandbox->tripwire->is_classifying = false;
+}
+
 /* One of OLD and NEW may be NULL. Returns why the jail's file stays as it is, or NULL. */
 static const char *renew_file(const struct sandbox *sandbox, const struct plan *next, const struct mount *old,
                               const struct mount *new)
@@ -64,6 +78,8 @@ static const char *renew_file(const struct sandbox *sandbox, const struct plan *
                           : resolve_open(sandbox->classifier.jail_root, outer->path);
     if (top < 0)
         return strerror(errno);
+    if (sandbox->tripwire && !old)
+        make_way(sandbox, path);
     AUTO_FD int file = files_open(top, inner, O_PATH);
     if (file < 0 && errno == ENOENT && (!old || !new))
         return !new || create(top, inner, new->source) == 0 ? NULL : strerror(errno);

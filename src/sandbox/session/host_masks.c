@@ -22,7 +22,7 @@ enum {
 
 enum shown {
     SHOWS_NO_MOUNT,
-    SHOWS_NOTHING, /* an empty file or directory, from the jail's root */
+    SHOWS_NOTHING, /* an empty file or directory, from init's own */
     SHOWS_COPY,    /* from scratch space */
     SHOWS_FILE,
 };
@@ -32,7 +32,7 @@ struct mask_comparison {
     const struct plan *next;
     bool has_processes;
     struct arena *arena;
-    dev_t root_device, scratch_device;
+    dev_t scratch_device;
     struct jail_update update;
     bool lacks_mask, keeps_stale;
     size_t pin_views;            /* with their covers */
@@ -45,7 +45,7 @@ static enum shown shown_by(const struct mask_comparison *comparison, int point)
     struct stat status;
     if (point < 0 || !fd_is_mount_point(point) || fstat(point, &status) < 0)
         return SHOWS_NO_MOUNT;
-    if (status.st_dev == comparison->root_device)
+    if (status.st_dev == comparison->sandbox->jail->empty_device)
         return SHOWS_NOTHING;
     return status.st_dev == comparison->scratch_device ? SHOWS_COPY : SHOWS_FILE;
 }
@@ -205,11 +205,9 @@ static bool pins_a_link(const struct plan *plan)
 /* Set the first four fields. */
 static int compare(struct mask_comparison *comparison, struct error *err)
 {
-    struct stat root, scratch;
-    if (fstat(comparison->sandbox->classifier.jail_root, &root) < 0 ||
-        fstat(comparison->sandbox->jail->handles[JAIL_SCRATCH], &scratch) < 0)
-        return error_set(err, errno, "look at the jail's root");
-    comparison->root_device = root.st_dev;
+    struct stat scratch;
+    if (fstat(comparison->sandbox->jail->handles[JAIL_SCRATCH], &scratch) < 0)
+        return error_set(err, errno, "look at the jail's scratch space");
     comparison->scratch_device = scratch.st_dev;
     comparison->update.pins = comparison->next->pins;
     for (size_t i = 0; i < comparison->next->masks.count; i++)

@@ -8,6 +8,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "sandbox/session/session.h"
+#include "sandbox/supervisor/trigger.h"
 
 /* The tool never gets the client's pipes, so that what it prints after the client has gone can be kept. */
 static int open_output(struct session_call *call, size_t stream, int *tool_end, struct error *err)
@@ -90,7 +91,10 @@ static int begin_first_call(struct session_call *call, bool has_listener, struct
         sandbox->jail->level = WATCH_NOTHING;
     if (!watch_traps_network(sandbox->jail->level))
         tracer_stop(&session->whole.tracer);
-    session->result.enforcement = sandbox_enforcement(sandbox);
+    if (sandbox->jail->has_tripwire)
+        tripwire_listen(sandbox->tripwire, session->whole.tracer);
+    session->result.enforcement =
+        sandbox_enforcement(sandbox, sandbox->jail->has_tripwire && session->whole.tracer);
     enter_monitor(call);
     int status = review_start(sandbox->review, sandbox->jail, session->whole.tracer, &session->whole.touched,
                               &session->notices, err);
@@ -107,6 +111,7 @@ static int start_observer(struct session_call *call, int listener, struct error 
         return 0;
     call->observer = supervisor_observer(&call->session->whole);
     call->observer.mark = mark;
+    call->observer.marker = call->marker_inode;
     call->observer.receiver = call->session->spare.receiver;
     call->session->spare.receiver = NULL;
     call->observer.listener = call->hangup.fd = listener;
@@ -168,12 +173,15 @@ static void start_command(struct session_call *call)
     struct error err;
     take_spare(call, &session->spare);
     int status = session->calls_started++ ? 0 : begin_first_call(call, handles[JAIL_LISTENER] >= 0, &err);
+    session->whole.hears_reads = session->host.filter.hears_reads && session->whole.tracer;
+    if (session->whole.hears_reads)
+        trigger_forget_copies_read(&session->sandbox);
     if (start_observer(call, fd_take(&handles[JAIL_LISTENER]), &err) < 0 || status < 0 ||
         send_command(call, handles[JAIL_GATE], &err) < 0 || open_terminal(call, &err) < 0)
         session_call_fail(call, &err);
     fd_close(&call->request.streams[0]);
     session_spare_discard(session);
-    call->result.enforcement = session->result.enforcement;
+    call->result.enforcement = sandbox_enforcement(&session->sandbox, session->whole.hears_reads);
     emit_start(call);
     if (call->early_signal)
         jail_signal_launched(session->sandbox.jail, call->tool, call->early_signal);

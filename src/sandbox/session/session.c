@@ -19,6 +19,7 @@
 #include "lib/policy/quantity.h"
 #include "sandbox/session/serve.h"
 #include "sandbox/supervisor/survivors.h"
+#include "sandbox/supervisor/trigger.h"
 
 enum {
     SECOND_US = 1000 * 1000,
@@ -265,10 +266,13 @@ static int build(struct session *session, struct error *err)
         return -1;
     if (session->wake.fd < 0 || session->whole.signals.fd < 0)
         return error_set(err, EMFILE, "set up the session's supervisor");
-    struct filter_request filter = sandbox_filter(sandbox);
-    if (jail_await_built(sandbox->jail, interruption, err) < 0 || start_tracer(session, err) < 0 ||
-        jail_choose_filter(sandbox->jail, &session->filter, &filter, session->whole.tracer != NULL, err) <
-            0) {
+    int status = trigger_start(sandbox, interruption, err) < 0
+                     ? -1
+                     : jail_await_built(sandbox->jail, interruption, err);
+    session->host.filter = sandbox_filter(sandbox, sandbox->plan.may_run_scripts);
+    if (status < 0 || start_tracer(session, err) < 0 ||
+        jail_choose_filter(sandbox->jail, &session->filter, &session->host.filter,
+                           session->whole.tracer != NULL, err) < 0) {
         limiter_explain_failure(sandbox->prepared->limiter, err);
         return -1;
     }

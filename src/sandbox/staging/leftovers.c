@@ -124,7 +124,8 @@ static enum walk_action choose_action(const struct leftover_walk *walk, const st
     mode_t mode = node->status.st_mode;
     if (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode) && !is_whiteout(node))
         return WALK_SKIP;
-    if (is_shell_state(node))
+    /* In the jail's own directories, a whiteout is left only of what was the tool's to remove. */
+    if (is_shell_state(node) || (is_whiteout(node) && walk->mount->kind != MOUNT_OVERLAY))
         return WALK_SKIP;
     /* No rule can name a path this long, and its parent was to be saved. */
     if (strlen(node->path) >= PATH_MAX)
@@ -243,8 +244,9 @@ static bool scan(struct leftover_walk *walk, const struct leftover_node *node, e
 static void scan_mount(const struct leftovers_request *request, const struct mount *mount)
 {
     char name[32], layer[64];
-    snprintf(layer, sizeof layer, "%s%s", plan_scratch_name(name, mount),
-             mount->kind == MOUNT_OVERLAY ? "/" OVERLAY_UPPER : "");
+    snprintf(layer, sizeof layer,
+             mount->kind == MOUNT_OVERLAY ? "%s/" OVERLAY_UPPER : INIT_OWN_DIRECTORY "/%s",
+             plan_scratch_name(name, mount));
     struct leftover_walk walk = {.request = request, .mount = mount};
     struct leftover_node top = {.parent = request->scratch, .name = layer, .path = mount->path};
     /* An optional overlay may have been left out. */

@@ -125,7 +125,7 @@ static void explain_path(struct result *result, const struct plan *plan, const c
                    buffer_text(&word));
 }
 
-/* lstat(2) is not watched, so `ls ../x` and `mv ~/x .` leave no finding. Their words are the evidence. */
+/* lstat(2) is not trapped, so `ls ../x` and `mv ~/x .` leave no finding. Their words are the evidence. */
 static void explain_words(struct result *result, const struct plan *plan, char *const *argv, bool failed)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -190,6 +190,8 @@ static bool stat_matters(const struct plan *plan, const struct violation *stat)
     static const char *const branching_programs[] = {"test", "[", "make", "stat", "cp", "realpath"};
     static const char *const system_paths[] = {"/etc", "/run", "/sys", "/var"};
     const char *program = stat->program ? path_name(stat->program) : "";
+    if (stat->is_glance)
+        return false;
     if (stat->via_workdir || string_list_has(STRING_LIST(shells), program) ||
         string_list_has(STRING_LIST(branching_programs), program))
         return true;
@@ -235,7 +237,9 @@ static void explain_scripts(struct result *result, const struct plan *plan, char
             return;
     const struct evidence *scripts = &result->violations.scripts;
     for (size_t i = 0; i < scripts->count; i++) {
-        if (!scripts->items[i].program || !command_is_interpreter(path_name(scripts->items[i].program)))
+        const char *program = scripts->items[i].program;
+        if (strcmp(scripts->items[i].op, "exec") != 0 &&
+            !(program && command_is_interpreter(path_name(program))))
             continue;
         AUTO_ARENA struct arena arena = {0};
         struct command command = {.arena = &arena, .directory = plan->cwd, .plan = plan};

@@ -27,4 +27,5 @@ supervisor = declare_dependency(dependencies: supervisor_needs,
     'supervisor.c',
     'survivors.c',
     'terminal_state.c',
+    'trigger.c',
   ]))

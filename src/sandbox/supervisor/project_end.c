@@ -75,6 +75,7 @@ int project_end_search(struct supervisor *supervisor, struct error *err)
         writers_prepare(&sandbox->staging.writers, sandbox->plan.workdir);
     struct planted_search search = {.root = sandbox->staging.active ? files->jail_root : files->host_root,
                                     .id = id,
+                                    .tripwire = sandbox->tripwire,
                                     .touched = &supervisor->touched,
                                     .was_watched = watch_traps_network(sandbox->jail->level),
                                     .log = &result->violations,

@@ -11,8 +11,10 @@
 #include "lib/base/path.h"
 #include "lib/policy/http.h"
 #include "sandbox/jail/landlock.h"
+#include "sandbox/monitor/git_watch.h"
 #include "sandbox/staging/recovery.h"
 #include "sandbox/supervisor/gateway_config.h"
+#include "sandbox/supervisor/trigger.h"
 
 void sandbox_note_interruption(struct result *result, const struct interruption *interruption)
 {
@@ -150,15 +152,35 @@ static int prepare(struct sandbox *sandbox, const struct interruption *interrupt
     return gateway_config_deliver(&gateway_config, sandbox->egress->control.fd, &sandbox->plan, err);
 }
 
+struct filter_request sandbox_filter(const struct sandbox *sandbox, bool may_run_scripts)
+{
+    const struct call_request *request = sandbox->request;
+    struct filter_request filter = {.policy = request->policy,
+                                    .host_root = request->caller->host_root,
+                                    .also_watched = git_watch_kinds(&sandbox->plan, request->policy),
+                                    .traps = review_traps(sandbox->review)};
+    /* Absent names and hard links are guarded by the observer, whatever the log is to have. */
+    if (plan_writes_to_host(&sandbox->plan))
+        filter.traps.level = watch_union(filter.traps.level, WATCH_WRITES);
+    filter.traps.sysinfo = sandbox->plan.visible_memory != 0;
+    if (sandbox->staging.layers)
+        filter.also_watched |= 1U << CALL_RENAME;
+    filter.hears_reads =
+        trigger_tripwire_suits(sandbox, &filter, may_run_scripts) && sandbox->jail->has_tripwire;
+    return filter;
+}
+
 static int build(struct sandbox *sandbox, struct error *err)
 {
+    struct filter_request filter = sandbox_filter(sandbox, sandbox->plan.may_run_scripts);
     struct jail_config config = {.plan = &sandbox->plan,
                                  .network = &sandbox->network,
                                  .layers = sandbox->staging.layers,
                                  .landlock_abi = sandbox->classifier.landlock_abi,
                                  .seeded = sandbox->request->policy->seed.given,
                                  .reviews = sandbox->review != NULL,
-                                 .is_session = sandbox->request->is_session};
+                                 .is_session = sandbox->request->is_session,
+                                 .wants_tripwire = trigger_wants_tripwire(sandbox, &filter)};
     sandbox->sockets =
         arena_alloc(&sandbox->plan.arena, sandbox->network.socket_count * sizeof *sandbox->sockets);
     /* Files are stamped by a clock that lags by up to a tick. Any change must be later than the beginning. */
@@ -181,6 +203,7 @@ int sandbox_create(struct sandbox *out, const struct call_request *request,
 
 void sandbox_destroy(struct sandbox *sandbox)
 {
+    tripwire_free(sandbox->tripwire);
     prepared_jail_destroy(&sandbox->own_prepared);
     egress_destroy(sandbox->egress);
     review_free(sandbox->review);

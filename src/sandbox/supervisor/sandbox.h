@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "sandbox/monitor/tripwire.h"
 #include "sandbox/review/planted.h"
 #include "sandbox/review/review.h"
 #include "sandbox/supervisor/call.h"
@@ -22,6 +23,7 @@ struct sandbox {
     struct egress *egress;
     struct secret_traces secrets; /* only in a session */
     struct classifier classifier;
+    struct tripwire *tripwire; /* or NULL */
     struct staging staging;
     struct review *review; /* or NULL */
     struct planted planted;
@@ -49,5 +51,7 @@ int sandbox_create(struct sandbox *out, const struct call_request *request,
 void sandbox_exec(struct sandbox *sandbox, const struct sandbox_command *command, struct result *result);
 void sandbox_destroy(struct sandbox *sandbox);
 
+/* What a command needs trapped. MAY_RUN_SCRIPTS is from its plan. */
+struct filter_request sandbox_filter(const struct sandbox *sandbox, bool may_run_scripts);
 /* Set-up has failed with RESULT's error. If INTERRUPTION caused that, it is the outcome. Takes the signal. */
 void sandbox_note_interruption(struct result *result, const struct interruption *interruption);

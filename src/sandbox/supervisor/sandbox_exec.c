@@ -12,20 +12,23 @@
 #include "sandbox/monitor/sweep.h"
 #include "sandbox/supervisor/explain.h"
 #include "sandbox/supervisor/supervisor.h"
+#include "sandbox/supervisor/trigger.h"
 
 enum {
     LEAST_WAIT_US = 1000 * 1000 /* however the call ends, so that its last lookups and refusals are logged */
 };
 
-struct enforcement sandbox_enforcement(const struct sandbox *sandbox)
+struct enforcement sandbox_enforcement(const struct sandbox *sandbox, bool hears_reads)
 {
     static const char *const audit[WATCH_LEVELS] = {
         [WATCH_NOTHING] = "no-listener", [WATCH_REFUSALS] = "no-ptrace", [WATCH_NETWORK] = "off",
         [WATCH_WRITES] = "writes",       [WATCH_READS] = "full",         [WATCH_STATS] = "full"};
+    const char *reads = hears_reads ? "tripwire" : "trap";
     return (struct enforcement){
         .landlock_abi = sandbox->classifier.landlock_abi,
         .limits = limiter_cgroup(sandbox->prepared->limiter) < 0 ? "watchdog" : "cgroup",
         .audit = audit[sandbox->jail->level],
+        .reads = watch_traps_reads(sandbox->jail->level) ? reads : NULL,
         .proxy = sandbox->request->replay ? NULL : egress_proxy_source(sandbox->egress),
     };
 }
@@ -82,6 +85,7 @@ void supervisor_collect(struct supervisor *supervisor)
     struct result *result = supervisor->result;
     result->wall_us = clock_now_us() - supervisor->command->started_us;
     observer_join(&supervisor->observer);
+    tripwire_listen(sandbox->tripwire, NULL);
     tracer_stop(&supervisor->tracer);
     limiter_finish(sandbox->prepared->limiter, &supervisor->reaped);
     finish_network(supervisor);
@@ -99,22 +103,8 @@ void supervisor_collect(struct supervisor *supervisor)
     result->usage = limiter_usage(sandbox->prepared->limiter);
     files_left_keep(supervisor);
     mask_watch_join(&supervisor->mask_watch);
-}
-
-struct filter_request sandbox_filter(const struct sandbox *sandbox)
-{
-    const struct call_request *request = sandbox->request;
-    struct filter_request filter = {.policy = request->policy,
-                                    .host_root = request->caller->host_root,
-                                    .also_watched = git_watch_kinds(&sandbox->plan, request->policy),
-                                    .traps = review_traps(sandbox->review)};
-    /* Absent names and hard links are guarded by the observer, whatever the log is to have. */
-    if (plan_writes_to_host(&sandbox->plan))
-        filter.traps.level = watch_union(filter.traps.level, WATCH_WRITES);
-    filter.traps.sysinfo = sandbox->plan.visible_memory != 0;
-    if (sandbox->staging.layers)
-        filter.also_watched |= 1U << CALL_RENAME;
-    return filter;
+    if (supervisor->hears_reads && !sandbox->request->is_session)
+        trigger_log_copies_read(sandbox, &result->violations);
 }
 
 static int start_traced(struct supervisor *supervisor, struct error *err)
@@ -131,15 +121,25 @@ static int start_traced(struct supervisor *supervisor, struct error *err)
         .terminal = streams->interactive ? &streams->terminal : NULL,
         .processes = limiter_process_rlimit(sandbox->prepared->limiter),
         .open_files = policy->limits.open_files == UNLIMITED ? RLIM_INFINITY : policy->limits.open_files,
-        .filter = sandbox_filter(sandbox),
     };
+    const struct interruption *interruption = &supervisor->command->interruption;
     if (tracer_start(&supervisor->tracer, jail->pid, &policy->syscalls, err) < 0)
         return -1;
-    int status =
-        jail_exec(jail, &command, supervisor->tracer != NULL, &supervisor->command->interruption, err);
+    int status = trigger_start(sandbox, interruption, err);
+    /* Only then is it known whether the tripwire is in place, and so which filter will do. */
+    if (status == 0 && sandbox->tripwire)
+        status = jail_await_built(jail, interruption, err);
+    command.filter = sandbox_filter(sandbox, sandbox->plan.may_run_scripts);
+    if (status == 0)
+        status = jail_exec(jail, &command, supervisor->tracer != NULL, interruption, err);
     /* Where ptrace is not watched, the tracer would keep a debugger from attaching. */
     if (status < 0 || !watch_traps_network(jail->level))
         tracer_stop(&supervisor->tracer);
+    supervisor->hears_reads = command.filter.hears_reads && supervisor->tracer;
+    if (supervisor->hears_reads) {
+        tripwire_listen(sandbox->tripwire, supervisor->tracer);
+        trigger_forget_copies_read(sandbox);
+    }
     return status;
 }
 
@@ -156,7 +156,7 @@ static bool run_tool(struct supervisor *supervisor)
         return false;
     }
     sandbox->classifier.jail_root = sandbox->jail->handles[JAIL_ROOT];
-    result->enforcement = sandbox_enforcement(sandbox);
+    result->enforcement = sandbox_enforcement(sandbox, supervisor->hears_reads);
     supervisor_run(supervisor);
     supervisor_collect(supervisor);
     return true;
@@ -170,6 +170,7 @@ void supervisor_conclude(struct supervisor *supervisor, const struct error *late
     struct error read_error, search_error;
     if (project_end_search(supervisor, &search_error) < 0)
         late_error = &search_error;
+    tripwire_stop(sandbox->tripwire);
     if (staging->active) {
         jail_destroy(sandbox->jail); /* Its descriptors keep the overlay mounted. */
         if (staging_read(staging, &sandbox->plan, &supervisor->git.writer,

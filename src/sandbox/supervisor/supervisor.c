@@ -311,9 +311,9 @@ static void start_mask_watch(struct supervisor *supervisor)
         DELAY_US = 20 * 1000
     };
     watch(supervisor, &supervisor->late_mask_watch, -1, on_late_mask_watch);
-    supervisor->mask_watch.is_urgent =
-        !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
-    if (supervisor->mask_watch.is_urgent)
+    bool is_exposed = !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
+    supervisor->mask_watch.is_urgent = is_exposed || supervisor->hears_reads;
+    if (is_exposed)
         on_late_mask_watch(supervisor);
     else
         supervisor->late_mask_watch.deadline_us = clock_now_us() + DELAY_US;
@@ -328,6 +328,8 @@ struct observer supervisor_observer(struct supervisor *supervisor)
         .level = sandbox->jail->level,
         .host_root = sandbox->request->caller->host_root,
         .tracer = supervisor->tracer,
+        .tripwire = sandbox->jail->has_tripwire && supervisor->tracer ? sandbox->tripwire : NULL,
+        .hears_reads = supervisor->hears_reads,
         .git = &supervisor->git,
         .mask_watch = &supervisor->mask_watch,
         .links = &supervisor->links,

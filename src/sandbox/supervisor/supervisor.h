@@ -28,6 +28,7 @@ struct supervisor {
     struct hard_links links;
     struct moves moves;
     struct tracer *tracer; /* or NULL */
+    bool hears_reads;      /* by the tripwire; in a session, that is of the latest call */
 
     struct loop loop;
     struct watch reports; /* from init; its deadline is for an init that does not finish */
@@ -63,19 +64,19 @@ void supervisor_finalize(struct supervisor *supervisor, const struct error *late
 void supervisor_prepare_monitor(struct supervisor *supervisor, struct notices *notices);
 /* An observer with those clients, which lacks its listener, `found` and `owner`. */
 struct observer supervisor_observer(struct supervisor *supervisor);
-struct filter_request sandbox_filter(const struct sandbox *sandbox);
-struct enforcement sandbox_enforcement(const struct sandbox *sandbox);
+struct enforcement sandbox_enforcement(const struct sandbox *sandbox, bool hears_reads);
 /* The jail's PATH has only what it can see, so the policy can cause "not found" with no call refused. */
 void sandbox_explain_missing(const struct sandbox *sandbox, const char *command, struct violations *log);
 /* Once every process of the tool's is dead: stops the threads and the gateway, and keeps the files left. */
 void supervisor_collect(struct supervisor *supervisor);
-/* After that, with one thread: reads the changes, sets the outcome, and commits, holds or discards them. */
+/* After that, with no thread but the tripwire's: reads the changes, sets the outcome, and commits, holds or
+ * discards them. */
 void supervisor_conclude(struct supervisor *supervisor, const struct error *late_error);
 void supervisor_free(struct supervisor *supervisor);
 
 /* Steps at a command's end. Every process of the tool's is dead, and the jail is not yet destroyed. */
 void files_left_keep(struct supervisor *supervisor);
-/* The same, and with one thread only. */
+/* The same, and with no thread but the tripwire's. */
 int project_end_search(struct supervisor *supervisor, struct error *err);
 /* Two parts of that, which a session takes after each call. The first returns whether it has marked any. */
 bool project_end_mark_secrets(struct supervisor *supervisor);

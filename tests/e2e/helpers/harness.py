@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -10,6 +11,16 @@ BIN = Path(os.environ["TOOLJAIL_BIN"])
 PROJECT = Path(__file__).resolve().parents[3]
 IS_ROOT = os.geteuid() == 0
 TIMEOUT = 120  # seconds until a hang fails a test; generous, for emulated guests
+
+
+def why_no_tripwire():
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        return "this user may not open /dev/fuse"
+    release = tuple(int(number) for number in re.findall(r"\d+", os.uname().release)[:2])
+    return None if release >= (6, 11) and os.uname().machine == "x86_64" else "the tripwire needs Linux 6.11 on x86-64"
+
+
+NO_TRIPWIRE = why_no_tripwire()
 
 
 class Result(dict):

@@ -25,7 +25,7 @@ def on_path(jail, *directories):
 
 
 def silent(result):
-    assert result["notices"] == []
+    assert result["notices"] == [], result["notices"]
     return result.clean()
 
 

@@ -145,7 +145,7 @@ def test_a_change_for_review(reader, transcript):
 @runs(shown=("tooljail-result.5", "policy_sha256"))
 def test_a_result(reader, shown):
     result = dict(reader.jail.run("cat", reader.home / ".ssh/id_ed25519"))
-    varying = {"time", "bytes", "landlock_abi", "limits", *result["usage"]}
+    varying = {"time", "bytes", "landlock_abi", "limits", "reads", *result["usage"]}
     reader.assert_same_json(shown, result, varying)
 
 

@@ -7,9 +7,9 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BIN
+from harness import BIN, NO_TRIPWIRE
 
-LAYERS = ["install", "namespaces", "mounts", "landlock", "seccomp", "audit", "gateway", "default", "limits"]
+LAYERS = ["install", "namespaces", "mounts", "landlock", "seccomp", "audit", "tripwire", "gateway", "default", "limits"]
 PROBE = BIN / "tooljail-syscall"
 
 
@@ -39,7 +39,8 @@ def copy_runner(jail, directory, programs=("tooljail", "tooljail-gateway", "tool
 @pytest.mark.kernel
 def test_a_working_host(jail):
     checks = diagnose(jail)
-    assert set(LAYERS) - set(named(checks, "ok")) <= {"landlock", "limits"}
+    assert set(LAYERS) - set(named(checks, "ok")) <= {"landlock", "tripwire", "limits"}
+    assert (checks["tripwire"]["state"] == "ok") == (NO_TRIPWIRE is None)
     assert named(checks, "failed") == named(checks, "skipped") == []
     enforcement = jail.run("true")["enforcement"]
     assert f"ABI {enforcement['landlock_abi']}" in checks["landlock"]["detail"]

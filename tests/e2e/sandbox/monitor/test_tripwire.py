@@ -1,0 +1,267 @@
+"""The tripwire logs what a trap of each read does, and changes nothing that the tool can see."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import IS_ROOT, NO_TRIPWIRE, TIMEOUT, Result, wait_for
+from homes import put
+from serving import descendants
+
+needs_tripwire = pytest.mark.skipif(NO_TRIPWIRE is not None, reason=str(NO_TRIPWIRE))
+TRAP = "audit: {trap_reads: true}"
+
+
+@pytest.fixture(params=[pytest.param("tripwire", marks=needs_tripwire), "trap"])
+def run(request, jail):
+    """As jail.run, under each trigger, in a home that has been lived in."""
+    for name in (".ssh/a", ".ssh/b", ".gem/credentials", ".config/app/settings", "notes", "project/main.c"):
+        put(jail.home / name, "canary\n")
+
+    def under_trigger(*command, policy="", **settings):
+        result = jail.run(*command, policy=f"{policy}\n{TRAP if request.param == 'trap' else ''}".strip(), **settings)
+        assert result["enforcement"]["reads"] == request.param and "canary" not in result.out
+        return result
+
+    return under_trigger
+
+
+def counts(result):
+    return {(v["target"], Path(v["program"]).name): v["count"] for v in result["violations"]}
+
+
+@pytest.mark.kernel
+def test_each_refused_read_of_a_hidden_path_is_logged_with_its_path_and_program(jail, run):
+    put(jail.outside / "shown/key", "canary\n")
+    put(jail.outside / "shown/keys/one", "canary\n")
+    policy = f"filesystem: {{read: [{jail.outside}/shown], hide: ['{jail.outside}/shown/key*']}}"
+    script = (
+        "test -e ~/.ssh/a; cat ~/.ssh/a ~/.ssh/b ~/.ssh/a ~/.netrc /etc/shadow; cd; head .ssh/a .gem/credentials;"
+        f"mkdir .gem; head .gem/credentials; cd {jail.outside}/shown; cat key key keys/one"
+    )
+    result = run("sh", "-c", script, policy=policy)
+    assert counts(result) == {
+        (f"{jail.home}/.ssh/a", "cat"): 2,
+        (f"{jail.home}/.ssh/b", "cat"): 1,
+        (f"{jail.home}/.netrc", "cat"): 1,
+        ("/etc/shadow", "cat"): 1,
+        (f"{jail.home}/.ssh/a", "head"): 1,
+        (f"{jail.home}/.gem/credentials", "head"): 2,
+        (f"{jail.outside}/shown/key", "cat"): 2,
+        (f"{jail.outside}/shown/keys/one", "cat"): 1,
+    }
+    assert (result.err.count("No such file"), result.err.count("Permission denied")) == (8, 3)
+
+
+THREADS = """
+import collections, ctypes, os, signal, threading
+ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+errors = []
+def read(name):
+    for _ in range(200):
+        try:
+            os.open(os.path.expanduser("~/.ssh/") + name, os.O_RDONLY | os.O_NOFOLLOW)
+        except OSError as error:
+            errors.append(error.errno)
+threads = [threading.Thread(target=read, args=name) for name in "abcd"]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(dict(collections.Counter(errors)))
+"""
+
+
+def test_none_is_lost_among_threads_and_signals_of_a_process_that_is_not_dumpable(jail, run):
+    result = run("python3", "-ISc", THREADS)
+    assert result.out == "{2: 800}\n"
+    assert {v["target"]: v["count"] for v in result["violations"]} == {f"{jail.home}/.ssh/{n}": 200 for n in "abcd"}
+
+
+def test_a_read_under_a_debugger_is_logged(jail, run):
+    result = run("strace", "-o", "/dev/null", "cat", jail.home / ".ssh/a")
+    assert "No such file" in result.err and counts(result) == {(f"{jail.home}/.ssh/a", "cat"): 1}
+
+
+def test_a_violation_that_kills_lets_the_tool_do_no_more(jail):
+    result = jail.sh("true <~/.ssh/a; echo > went-on", policy="audit: {on_violation: kill}")
+    assert result["outcome"] == "violation" and os.listdir(jail.work) == []
+
+
+def test_what_the_host_has_in_a_directory_that_the_tool_makes_is_missed_aloud(jail, run):
+    result = run("sh", "-c", "umask 027; mkdir -p ~/.config/app; stat -c %a ~/.config/app; cat ~/.config/app/settings")
+    assert (result.out, result.refused) == ("750\n", [("filesystem", "read", f"{jail.home}/.config/app/settings")])
+
+
+OWN_NAMES = """
+import os, socket, tempfile
+os.chdir(os.environ["HOME"])
+before = os.listdir()
+makers = [
+    lambda name: open(name, "x").close(),
+    os.mkfifo,
+    lambda name: os.symlink("x", name),
+    lambda name: socket.socket(socket.AF_UNIX).bind(name),
+    lambda name: os.rename(tempfile.mkstemp(dir=".")[1], name),
+]
+for number, make in enumerate(makers):
+    name = f"name{number}"
+    assert not os.path.lexists(name)
+    make(name)
+    assert name in os.listdir()
+    os.unlink(name)
+os.mkdir("project")
+open("project/own", "x").close()
+assert len({os.stat(name).st_dev for name in (".", "project", "project/own")}) == 1
+os.rename("project", "moved")
+assert os.listdir("moved") == ["own"] and not os.path.exists("project")
+os.unlink("moved/own"), os.rmdir("moved")
+os.close(os.open(".", os.O_TMPFILE | os.O_RDWR))
+assert os.listdir() == before
+"""
+
+
+@pytest.mark.kernel
+def test_a_name_that_the_host_has_too_is_the_tools_to_make_move_and_remove(jail, run):
+    for number in range(5):
+        (jail.home / f"name{number}").touch()
+    result = run("python3", "-ISc", OWN_NAMES)
+    assert result.clean() == "" and "files_left" not in [notice["kind"] for notice in result["notices"]]
+
+
+PROBES = """
+import os, sys
+flags = (os.O_RDONLY, os.O_NOFOLLOW, os.O_PATH | os.O_NOFOLLOW, os.O_DIRECTORY | os.O_NOFOLLOW)
+calls = [os.lstat, os.readlink, os.listxattr, os.statvfs, os.chdir, os.rmdir, os.unlink, lambda p: os.execv(p, ["x"])]
+for call in calls + [lambda path, flag=flag: os.open(path, flag) for flag in flags]:
+    for name in ("notes", "project", ".ssh", ".gem", "absent", "project/main.c"):
+        try:
+            call(os.path.expanduser("~/") + name)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            print(call, error)
+        else:
+            print(call, name)
+"""
+
+
+def test_the_tool_cannot_tell_which_names_the_host_has(run):
+    assert run("python3", "-ISc", PROBES).out == ""
+
+
+def test_nothing_lies_above_the_root(run):
+    assert len(set(run("stat", "-c", "%d.%i", "/", "/..", "/tmp/../..").clean().split())) == 1
+
+
+@needs_tripwire
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_failure_names_what_the_tool_only_glanced_at(jail, fails):
+    put(jail.outside / "settings", "")
+    source = f"import os, sys; os.path.lexists(sys.stdin.read()); sys.exit({int(fails)})"
+    notices = jail.run("python3", "-ISc", source, input=str(jail.outside / "settings"))["notices"]
+    assert [(n["kind"], n["paths"]) for n in notices] == [("not_visible", [f"{jail.outside}/settings"])] * fails
+
+
+@needs_tripwire
+@pytest.mark.parametrize(
+    ("files", "command", "reads"),
+    [
+        ("app.py", "grep -r x app.py | sort", "tripwire"),
+        ("app.c", "python3 -c pass", "tripwire"),
+        ("app.py", "timeout 9 python3 -c pass", "trap"),
+        ("app.py", "echo true | sh", "trap"),
+        ("app.py tool", "./tool", "trap"),
+        (".env", "true", "trap"),
+    ],
+)
+def test_reads_are_trapped_where_the_tripwire_would_hear_less(jail, session, files, command, reads):
+    for name in files.split():
+        put(jail.work / name, "KEY=value\n")
+    assert session.sh("true")["enforcement"]["reads"] == ("trap" if files == ".env" else "tripwire")
+    assert [way.sh(command)["enforcement"]["reads"] for way in (jail, session)] == [reads, reads]
+
+
+def test_the_script_of_an_interpreter_that_was_not_foreseen_is_read_for_its_variables(jail, run):
+    put(jail.work / "job.py", "import os; os.getenv('DATABASE_URL')\n")
+    jail.env["DATABASE_URL"] = "x"
+    result = run("xargs", "env", input="python3 -B job.py")
+    assert result.clean() == "" and ["DATABASE_URL" in notice["message"] for notice in result["notices"]] == [True]
+
+
+@pytest.mark.parametrize("pause", [0, 0.1])
+def test_a_program_never_sees_a_secret_that_the_host_made_before_it_started(jail, pause):
+    script = f"sleep {pause}; while echo ready && read -r name; do grep -s HUSH $name; done"
+    call = jail.start("run", "-q", "--", "sh", "-c", script, stdin=subprocess.PIPE, bufsize=1)
+    for number in range(30):
+        assert call.stdout.readline() == "ready\n"
+        (jail.work / f"{number}.env").write_text(f"KEY=HUSH{number}\n")
+        call.stdin.write(f"{number}.env\n")
+    assert call.communicate(timeout=TIMEOUT)[0] == "ready\n"
+
+
+def test_in_a_session_each_call_gets_its_own_and_a_name_that_the_host_has_since_made(jail, session):
+    waits = "until test -e go; do sleep .01; done; cat ~/.ssh/a"
+    first = session.start("sh", "-c", f"touch began; {waits}", options=["--json"])
+    wait_for((jail.work / "began").exists, "the first call")
+    assert session.sh("cat ~/late ~/.ssh/b").refused == [("filesystem", "read", f"{jail.home}/.ssh/b")]
+    put(jail.home / "late", "")
+    assert session.sh("cat ~/late; touch go").refused == [("filesystem", "read", f"{jail.home}/late")]
+    assert Result(json.loads(first.communicate()[0])).refused == [("filesystem", "read", f"{jail.home}/.ssh/a")]
+
+
+def is_gone(pid):
+    try:
+        return all("zombie" in (task / "status").read_text() for task in Path(f"/proc/{pid}/task").iterdir())
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def start_storm(jail):
+    """Both the tool and the observer are mostly waiting for the tripwire."""
+    script = "for n in 1 2 3; do while :; do true <~/.ssh/a; true >~/.ssh/b; done 2>&- & done; echo began; read -r _"
+    call = jail.start("run", "-q", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    assert call.stdout.readline() == "began\n"
+    return call
+
+
+@needs_tripwire
+@pytest.mark.kernel
+@pytest.mark.parametrize("first", [None, signal.SIGSTOP])
+def test_a_supervisor_that_is_killed_leaves_nothing_stuck(jail, first):
+    for attempt in range(2 if os.environ.get("TOOLJAIL_EMULATED") else 15):
+        call = start_storm(jail)
+        processes = descendants(call.pid)
+        time.sleep(0.002 * attempt)
+        if first:
+            call.send_signal(first)
+            time.sleep(0.01)
+        call.kill()
+        call.wait(TIMEOUT)
+        wait_for(lambda processes=processes: all(map(is_gone, processes)), "the end of the jail's processes")
+
+
+@needs_tripwire
+@pytest.mark.parametrize("stop", [signal.SIGSTOP, signal.SIGTSTP])
+def test_a_supervisor_that_is_stopped_goes_on(jail, stop):
+    call = start_storm(jail)
+    for _ in range(10):
+        call.send_signal(stop)
+        if stop == signal.SIGTSTP:
+            assert os.WIFSTOPPED(os.waitpid(call.pid, os.WUNTRACED)[1])
+        time.sleep(0.01)
+        call.send_signal(signal.SIGCONT)
+        time.sleep(0.01)
+    call.communicate("\n", timeout=TIMEOUT)
+    assert call.returncode == 0
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can mount")
+def test_a_device_that_cannot_be_mounted_leaves_the_trap(jail):
+    jail.prefix = ["unshare", "--mount", "sh", "-c", 'mount --bind /dev/null /dev/fuse; exec "$@"', "-"]
+    result = jail.sh("cat ~/.ssh/a")
+    assert (result["enforcement"]["reads"], result.refused) == ("trap", [("filesystem", "read", f"{jail.home}/.ssh/a")])
