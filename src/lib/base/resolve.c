@@ -111,3 +111,13 @@ void resolve_path(struct resolved *out, const struct resolver *resolver, const c
         out->status = (struct stat){0};
     clean(out->path, resolver, !out->error);
 }
+
+bool resolve_without_links(struct resolved *out, int root, const char *path, bool keep_last)
+{
+    if (!memccpy(out->path, path, '\0', sizeof out->path))
+        return false;
+    out->status = (struct stat){0};
+    out->error = try_whole(out, &(struct resolver){.root = root, .keep_last = keep_last});
+    path_clean(out->path);
+    return out->error != AGAIN;
+}

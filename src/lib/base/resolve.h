@@ -24,5 +24,7 @@ struct resolved {
 
 /* PATH is absolute. */
 void resolve_path(struct resolved *out, const struct resolver *resolver, const char *path);
+/* The same in one system call, for a PATH with no "..". False, with OUT void, if it has a link to follow. */
+bool resolve_without_links(struct resolved *out, int root, const char *path, bool keep_last);
 /* An O_PATH descriptor for the clean PATH, of which only the last name may be a link. Sets errno. */
 int resolve_open(int root, const char *path);

@@ -54,6 +54,14 @@ void thread_interrupt(const struct thread *thread)
     pthread_kill(thread->id, interrupting_signal());
 }
 
+void thread_interrupt_and_join(struct thread *thread)
+{
+    while (thread->started) {
+        thread_interrupt(thread);
+        thread_join_within(thread, 1);
+    }
+}
+
 int thread_allow_interrupts(void)
 {
     int number = interrupting_signal();

@@ -20,6 +20,8 @@ void thread_join(struct thread *thread);
 bool thread_join_within(struct thread *thread, long milliseconds);
 /* Makes the system call that the thread is in fail with EINTR. */
 void thread_interrupt(const struct thread *thread);
+/* Interrupts it again and again until it has ended. Does nothing unless it was started. */
+void thread_interrupt_and_join(struct thread *thread);
 /* Unblocks and returns the signal that does the same to the calling thread. */
 int thread_allow_interrupts(void);
 /* Blocks that signal instead. Returns the mask to give to ppoll(2), which then misses no interrupt. */

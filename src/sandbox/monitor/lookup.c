@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "sandbox/monitor/lower_layer.h"
 #include "sandbox/monitor/tracee.h"
 
@@ -59,6 +60,17 @@ const struct file_lookup *lookup_access(const struct classifier *classifier, con
     struct file_lookup *out = own ? own : spare;
     look_up((struct walk){classifier, access, out});
     return out;
+}
+
+void lookup_ahead(int jail_root, const char *workdir, const struct access *access)
+{
+    struct file_lookup *out = access->lookup;
+    if (access->kind != ACCESS_READ || !path_within(access->path, workdir) || strstr(access->path, "/.."))
+        return;
+    out->keeps_last = access_keeps_last(access);
+    out->is_heard = false;
+    out->barrier[0] = '\0';
+    out->is_valid = resolve_without_links(&out->file, jail_root, access->path, out->keeps_last);
 }
 
 struct resolved lookup_file(const struct classifier *classifier, const struct access *access)

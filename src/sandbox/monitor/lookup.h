@@ -14,6 +14,11 @@ struct file_lookup {
 /* Returns the access's own `lookup`, or else SPARE. */
 const struct file_lookup *lookup_access(const struct classifier *classifier, const struct access *access,
                                         struct file_lookup *spare);
+/*
+ * Fills the `lookup` of a read in WORKDIR, if its path has no link and no "..". That takes nothing of the
+ * plan's, and a read changes nothing that another call has to wait for, so it needs no lock.
+ */
+void lookup_ahead(int jail_root, const char *workdir, const struct access *access);
 /* The file that ACCESS is about. */
 struct resolved lookup_file(const struct classifier *classifier, const struct access *access);
 /* For a client that may have changed what ACCESS leads to. */

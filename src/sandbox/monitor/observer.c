@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lib/base/path.h"
 #include "sandbox/monitor/clients.h"
 #include "sandbox/monitor/seed.h"
 #include "sandbox/monitor/tracee.h"
@@ -86,20 +87,22 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
     return notify_continue;
 }
 
-static void enter(const struct observer *observer)
+static void enter(struct observer *observer)
 {
+    pthread_mutex_lock(&observer->lock);
     if (observer->enter)
         observer->enter(observer->owner);
     if (observer->tripwire)
         observer->tripwire->is_classifying = true;
 }
 
-static void leave(const struct observer *observer)
+static void leave(struct observer *observer)
 {
     if (observer->tripwire)
         observer->tripwire->is_classifying = false;
     if (observer->leave)
         observer->leave(observer->owner);
+    pthread_mutex_unlock(&observer->lock);
 }
 
 static void dispatch(void *owner, const struct seccomp_notif *request)
@@ -119,6 +122,8 @@ static void dispatch(void *owner, const struct seccomp_notif *request)
                                    .finding = &finding};
     if (trapped.call)
         decode_call(&decoded, &trapped);
+    if (trapped.call && decoded.access_count == 1 && observer->workdir)
+        lookup_ahead(observer->files->jail_root, observer->workdir, decoded.accesses);
     enter(observer);
     /* No trapped read stands in for a mask here. A new program at least starts with every one in place. */
     if (has_tool_begun(observer, trapped.tid) && observer->hears_reads && trapped.call &&
@@ -189,10 +194,16 @@ int observer_start(struct observer *observer, struct error *err)
         return -1;
     if (!observer->receiver && receiver_start(&observer->receiver, observer->listener, err) < 0)
         return -1;
+    const struct plan *plan = observer->files->plan;
+    /* In scratch space a lookup is the tripwire's business too. */
+    if (plan->mode != WORKDIR_SCRATCH && !(observer->tripwire && path_within(plan->home, plan->workdir)))
+        observer->workdir = arena_copy(&observer->arena, plan->workdir);
+    observer->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     observer->ear = (struct ear){.marker = observer->marker, .receiver = observer->receiver};
     if (observer->hears_reads)
         hearing_add(&observer->tripwire->hearing, &observer->ear);
-    receiver_serve(observer->receiver, (struct receiver_hooks){dispatch, take_heard, observer});
+    receiver_serve(observer->receiver,
+                   (struct receiver_hooks){dispatch, observer->hears_reads ? take_heard : NULL, observer});
     return 0;
 }
 
@@ -205,4 +216,5 @@ void observer_join(struct observer *observer)
          observer->hears_reads && (heard = hearing_take(&observer->tripwire->hearing, &observer->ear));)
         free(heard);
     seeder_stop(observer->seeder);
+    arena_free(&observer->arena);
 }

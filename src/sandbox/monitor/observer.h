@@ -43,6 +43,9 @@ struct observer {
 
     struct seeder *seeder; /* or NULL */
     struct ear ear;
+    struct arena arena;
+    const char *workdir;  /* a copy, as a session may replace the plan while the lock is not held */
+    pthread_mutex_t lock; /* for the clients, and the fields below */
     bool tool_began;
     size_t scripts_seen;
     const struct watched_call *watched[SYSCALL_NUMBERS]; /* by number; without those the policy denies */

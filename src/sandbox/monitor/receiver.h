@@ -9,7 +9,9 @@ struct receiver;
 
 struct receiver_hooks {
     void (*take)(void *owner, const struct seccomp_notif *request);
-    void (*woken)(void *owner); /* after receiver_wake, and before any later notification */
+    /* Optional: after receiver_wake, before any later notification. Without it, two threads may `take` at
+     * once. */
+    void (*woken)(void *owner);
     void *owner;
 };
 

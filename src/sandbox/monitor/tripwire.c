@@ -137,12 +137,10 @@ void tripwire_listen(struct tripwire *tripwire, struct tracer *tracer)
 
 void tripwire_stop(struct tripwire *tripwire)
 {
-    if (!tripwire || !tripwire->thread.started)
+    if (!tripwire)
         return;
     tripwire->is_stopping = true;
-    do
-        thread_interrupt(&tripwire->thread);
-    while (!thread_join_within(&tripwire->thread, 1));
+    thread_interrupt_and_join(&tripwire->thread);
 }
 
 void tripwire_free(struct tripwire *tripwire)
