@@ -16,7 +16,8 @@ supervisor (tooljail run) --clone3, exec--> tooljail-init (PID 1) --fork, exec--
 *The supervisor*
 	It stays outside the jail, with the caller's rights. Its main thread runs an
 	event loop for init's reports, signals, limits and the gateway. One thread, the
-	_observer_, takes the seccomp notifications; one is the tracer; one watches the host's
+	_observer_, takes the seccomp notifications, with a helper while several threads make trapped
+	reads; one is the tracer; one serves the tripwire; one watches the host's
 	directories for files to mask; and one moves each standard stream. So
 	neither a slow file system nor a slow reader holds up a limit. Output for a terminal
 	passes an allowlist of escape sequences, in *src/sandbox/supervisor/escape_rules.c*.
@@ -165,7 +166,7 @@ Programs include the sandbox, which includes the libraries. No program includes 
 |  *src/sandbox/gateway*
 :  *tooljail-gateway*: DNS, the relay, the SNI and Host check; in _http_, inspection
 |  *src/sandbox/monitor*
-:  the observer and its clients, the tracer, the watch on masks
+:  the observer and its clients, the tracer, the tripwire, the watch on masks
 |  *src/sandbox/staging*
 :  from a layer to a record; commit, undo, redo, the store; what a call left
 |  *src/sandbox/review*
@@ -246,6 +247,26 @@ moves on to the tool's first process, and follows every fork from there.
 
 *tooljail-security*(7) has what is left of the difference, under *SIGNALS*.
 
+# THE TRIPWIRE
+
+*src/sandbox/supervisor/trigger.c* chooses it for a command, and *tooljail-security*(7) says when.
+Init makes the jail's own directories in scratch space, and mounts that as the upper layer of one
+overlay. The lower layer is FUSE, so the kernel asks about each name that the jail lacks there.
+
+. _lower_layer.c_ answers. If the host lacks the name too, and no rule hides it, that is ENOENT,
+  which overlayfs remembers. Any other name gets an error that it does not remember, so each miss is asked anew.
+. Before that reply, the tracer has the thread stop as its call returns. There it turns the error into ENOENT,
+  so the tool cannot tell the two apart. A mask's attributes are asked for at each use, with the same stop.
+. _hearing.c_ takes the call from the registers to the observer, which classifies it as it would a trapped
+  one, and lets the thread go. So the log has each time, in order, and *on_violation: kill* is in time.
+
+Changes are still trapped. For one that makes such a name, _own_names.c_ has the layer answer ENOENT. It makes a
+directory in both layers itself, since overlayfs asks nothing beneath one that it has made.
+
+The thread that serves the layer never touches the overlay, whose locks the asker may hold. It
+alone has the device, in a descriptor table of its own: the observer makes requests too, and a
+killed process could not exit while it waited for one.
+
 # REVIEWED FILES
 
 At the first change to a reviewed name,
@@ -275,6 +296,9 @@ cgroup tree or a loaded AppArmor profile.
 with settings, toolchains and caches, and compares the output, statuses and files. It
 fails on a difference that was not said, and on a violation or notice where there is
 no difference. Its _README.md_ says how to add a case.
+
+A test gets the tripwire if its user may open _/dev/fuse_. Where only root may, the passes as the two users
+so cover both triggers, and the 6.12 guests run the tripwire unprivileged.
 
 *tools/test* runs the end-to-end tests unprivileged. *tools/test all*, which CI runs,
 adds the few that take a minute each, and the guests. It repeats the tests as root, and as

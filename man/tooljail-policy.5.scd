@@ -802,6 +802,10 @@ once that has exited. *workdir.mode: scratch* makes it exact.
 	*full*; *writes*, where reads go unwatched; or *off*, where no file call is
 	logged. *tooljail-performance*(7) says when to choose each.
 
+*audit.trap_reads*
+	With *true*, the *full* level traps every read, and uses no FUSE. By default it has the
+	tripwire where it can; see *tooljail-security*(7) for what differs.
+
 *audit.on_violation*
 	*log*; *fail*, where a call that succeeded has status 123; or *kill*, where
 	the first violation ends the call.

@@ -107,7 +107,8 @@ releases may add fields and values, and will not rename or remove any.
 	not be traced, or its memory read, so of its calls only refused system calls
 	are logged; with *no-listener* a parent holds the one seccomp listener, so none
 	are. The gateway's refusals and the limits are logged either way. The
-	last two fields are null if no tool started. *proxy* is there if the call had
+	last two fields are null if no tool started. *reads* is there at the *full* level, and
+	says what told of refused reads: the *tripwire*, or a *trap* of each. *proxy* is there if the call had
 	one, by its *policy* or its *environment*: what a proxy finds for a name is not
 	checked against the private addresses.
 
@@ -153,7 +154,8 @@ UTF-8 become U+FFFD.
 A write is a violation when the policy refuses it, even if it would have failed
 anyway, as the rename of a missing file to a read-only place would. A failing
 read is one when the path matches *hide*, whether or not the host has that file,
-or when it is outside the grants and exists on the host. Changing directory
+or when it is outside the grants and exists on the host. The tripwire leaves out
+a hidden name that the host lacks, if that is within a grant or matched only by a wildcard. Changing directory
 counts as a read, and so does a path's way through a directory that it leaves
 again by *..*.
 

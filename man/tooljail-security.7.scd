@@ -71,7 +71,7 @@ caller lacks.
 
 *tooljail-init*, PID 1 of the jail
 	*src/sandbox/init*, and seven modules of *src/lib/base*: error, fd, memory, path, resolve,
-	tree and unshare. That is about 4,300 lines, with libc, libcap and libnl. It is executed
+	tree and unshare. That is about @LINES@ lines, with libc, libcap and libnl. It is executed
 	with no environment, so it holds nothing of the supervisor's memory.
 
 	It has the caller's ids; a root caller is user 1000 inside. While it builds the jail, it has
@@ -97,7 +97,7 @@ caller lacks.
 	enter a user namespace of its own, to read and change files that a tool has given any mode.
 
 	Its hostile input is the workdir and git's files in it (_plan_, _review_), the arguments of
-	watched calls (_monitor_), a staged layer (_staging_), the jail's */proc* (_limits_), and
+	watched calls and the names that the tripwire is asked for (_monitor_), a staged layer (_staging_), the jail's */proc* (_limits_), and
 	the tool's output and the gateway's reports (_supervisor_). A session's also plans while
 	the tool runs, and takes the gateway's requests to connect (_egress_growth.c_).
 
@@ -126,7 +126,7 @@ too. *tooljail-file* and *tooljail-probe* run as tools, and are not trusted.
 
 . *src/sandbox/jail/spawn.c*, which gives init its ids, capabilities and filter.
 . *src/sandbox/init*: _protocol.h_, _main.c_, the step tables at the ends of _setup.c_ and _tool.c_,
-  and then _root.c_, _mask.c_, _command.c_ and _spec.c_. These apply the walls.
+  and then _root.c_, _own.c_, _mask.c_, _command.c_ and _spec.c_. These apply the walls.
 . *src/sandbox/seccomp/syscalls.c* and *src/sandbox/jail/landlock.c*: what those two walls allow.
 . *src/sandbox/plan*: _plan.h_, _layout.c_ and _masks.c_, which decide what is mounted.
 . *src/sandbox/supervisor*: _sandbox.c_ and _sandbox_exec.c_, the order of a call.
@@ -283,9 +283,10 @@ gets past it. Neither lets a write out of a staged workdir.
 
 *The host replaces, moves or makes a masked file.*
 	A watch on its directory has the name masked again at once, or ends the call. Until then
-	the observer refuses it, but sees reads only at the *full* level. Where the user has no
+	the observer refuses it, but sees reads only where they are trapped. Under the tripwire,
+	each exec waits for the masks instead. Where the user has no
 	*inotify*(7) watch left, the directory is looked at every 20 ms; so it is in a call's first
-	second, unless a file is hidden and reads are not seen. New secrets are watched
+	second, if reads are trapped or no file is hidden, and under the tripwire in its first 20 ms. New secrets are watched
 	for in the first 1000 directories. The draft from which a program saves, under a
 	name of its own choosing, is not masked.
 
@@ -383,6 +384,38 @@ notice likewise tells that the caller has a variable which the command names.
 
 The observer looks paths up as the call is made. If the tool names one on a hung
 network file system, its other watched calls wait, and so does the result.
+
+# THE TRIPWIRE
+
+At the *full* level, a call whose user may open _/dev/fuse_ has its reads heard, not trapped.
+The jail's own directories, such as the root, the home and _/tmp_, are then an overlay on
+a FUSE file system that the supervisor serves. That holds only empty directories and one empty
+file, of which each hiding mask is a mount. No wall rests on it, and the tool cannot reach the
+device. If the supervisor is stopped, a lookup there waits; if it dies, the lookup fails.
+
+Reads are trapped all the same where the tripwire would hear less:
+
+- The workdir or a write grant has a hidden file or a secret, or a repository's configuration
+  has a credential.
+- The workdir is below the top of a repository, or a held change has altered the type of a reviewed name.
+- The command looks as if it starts an interpreter, and the workdir has scripts. Only a trap shows which
+  of them are imported, to be read for their variables. Of an interpreter that was not
+  foreseen, only the script that it is given is read.
+- The call has a *seed* or *limits.open_files*, or is a round of *learn*.
+- The policy allows a connection, and settings outside the private home have lost a credential.
+
+These differences remain, and *audit.trap_reads* removes them:
+
+- A secret that the host makes during the call can be read until it has its mask, but only by a
+  program that was already running.
+- A thread that a debugger has asked for is not held while its call is judged. Of its misses in quick
+  succession beneath one absent name, only the first is sure to be logged, and none if it is not dumpable.
+- Nothing is heard beneath a name in the jail's own space that the tool has made and then removed or
+  renamed, or that *filesystem.temporary* matches; nor of a name that the host makes after the
+  call has missed it.
+- A directory of the private home or _/tmp_ that has a grant mounted in it cannot be renamed: that is EXDEV.
+  One that the host has too is made anew to be renamed, which a process inside it notices.
+- overlayfs writes a line about *xino* to the kernel's log for each jail.
 
 # SIGNALS
 

@@ -586,6 +586,9 @@ also needs Landlock. *tooljail doctor* says what is missing.
 	apparmor=unconfined --security-opt systempaths=unconfined*. That weakens
 	the container.
 
+*Without /dev/fuse, before Linux 6.11, or on arm64*
+	There is no tripwire, so the full log traps every read; see *tooljail-performance*(7).
+
 *Beneath another seccomp listener, as on WSL2*
 	The jail holds, but the log is thinner; see *enforcement.audit* in
 	*tooljail-result*(5).

@@ -31,7 +31,8 @@ ETC = {
 }
 # Where the real machine may have settings or programs of its own.
 ETC_REMOVED = "npmrc pip.conf uv gemrc conda mise environment profile.d/* ssh/ssh_config.d/* chromium/policies shadow"
-EMPTIED = "/root /usr/etc /usr/local/etc /usr/local/lib/python3* /dev/shm"
+EMPTIED = "/root /usr/etc /usr/local/etc /usr/local/lib/python3*"
+EMPTIED_FOR_ALL = "/dev/shm /var/lib/php/sessions"
 
 ENVIRONMENT = {
     "HOME": HOME,
@@ -108,8 +109,9 @@ def enter(stage, installed):
     mount_etc(RUN / "private/etc")
     for name in WRITABLE:
         bind(TREE / name, f"/{name}")
-    for path in [path for pattern in EMPTIED.split() for path in glob.glob(pattern)]:
-        system("mount", "-t", "tmpfs", "-o", "mode=1777" if path == "/dev/shm" else "mode=755", "empty", path)
+    for patterns, mode in ((EMPTIED, "755"), (EMPTIED_FOR_ALL, "1777")):
+        for path in [path for pattern in patterns.split() for path in glob.glob(pattern)]:
+            system("mount", "-t", "tmpfs", "-o", f"mode={mode}", "empty", path)
     if OWNER == 0:  # It owns the system's files too.
         for path in ("/", "/etc"):
             system("mount", "-o", "remount,bind,ro", path)

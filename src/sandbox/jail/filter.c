@@ -86,7 +86,7 @@ bool filter_needs_reads(const struct filter_request *request)
 {
     struct filter_options options = {.level = request->traps.level};
     add_kinds(&options, request->also_watched);
-    return watch_traps_reads(options.level) || request->policy->seed.given;
+    return watch_traps_reads(options.level);
 }
 
 int filter_choose(struct filter_programs *out, const struct filter_request *request, enum watch_level level,

@@ -69,7 +69,8 @@ void plan_command(struct planner *planner, json_t *variables)
     command_path_explain(planner);
     environment_finish(planner, variables);
     git_explain(planner);
-    planner->plan->may_run_scripts = scripts_may_run(&planner->command, planner->plan);
+    planner->plan->may_run_scripts =
+        !planner->request->foresees_scripts || scripts_may_run(&planner->command, planner->plan);
 }
 
 static int plan_files(struct planner *planner, struct error *err)

@@ -136,6 +136,7 @@ struct plan_request {
     const char *root;             /* or NULL: a directory at or above the workdir whose rules hold as well */
     struct string_list secret_files;         /* absolute: never visible */
     struct variable_list stand_ins;          /* of the secrets */
+    bool foresees_scripts;                   /* or `may_run_scripts` is simply true */
     bool own_ca;                             /* see ca_bundle.h */
     char *const *environment;                /* the caller's */
     char *const *client_environment;         /* or NULL: that of a service's client, which is not trusted */

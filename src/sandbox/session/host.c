@@ -146,9 +146,11 @@ static int follow_host(struct session *session, const struct host_report *report
 }
 
 /* A new repository, hidden file or reviewed name can need more calls trapped, and so can the command. */
-static int renew_filter(struct session *session, bool may_run_scripts, struct error *err)
+static int renew_filter(const struct session_call *call, struct error *err)
 {
-    struct filter_request wanted = sandbox_filter(&session->sandbox, may_run_scripts),
+    struct session *session = call->session;
+    bool needs_reads = call->plan.may_run_scripts || call->limits.open_files != UNLIMITED;
+    struct filter_request wanted = sandbox_filter(&session->sandbox, needs_reads),
                           *known = &session->host.filter;
     struct filter_programs programs = {0};
     if (wanted.also_watched == known->also_watched && wanted.traps.level == known->traps.level &&
@@ -224,7 +226,7 @@ int session_host_before_call(struct session_call *call, struct string_list *envi
         follow_host(session, &report, err) < 0 || jail_refresh_await(refreshed, err) < 0)
         return -1;
     if (review_follow(sandbox->review, sandbox->jail, err) < 0 || plan_call(call, err) < 0 ||
-        renew_filter(session, call->plan.may_run_scripts, err) < 0)
+        renew_filter(call, err) < 0)
         return -1;
     *environment = call->plan.environment;
     return wake(session, err);

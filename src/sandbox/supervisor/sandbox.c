@@ -83,6 +83,7 @@ static int plan_jail_and_egress(struct sandbox *sandbox, struct gateway_config *
                                   .secret_files = gateway_config->secret_files,
                                   .stand_ins = gateway_config->stand_ins,
                                   .own_ca = gateway_config->count > 0,
+                                  .foresees_scripts = sandbox->may_have_tripwire,
                                   .environment = environ,
                                   .client_environment = request->client_environment,
                                   .argv = request->argv,
@@ -126,6 +127,7 @@ static int prepare(struct sandbox *sandbox, const struct interruption *interrupt
     if (prepared_jail_ensure(sandbox->prepared, settings, request->caller, request->cgroup_dir, err) < 0)
         return -1;
     AUTO_GATEWAY_CONFIG struct gateway_config gateway_config = GATEWAY_CONFIG_EMPTY;
+    sandbox->may_have_tripwire = trigger_allows_tripwire(policy);
     sandbox->classifier.plan = &sandbox->plan;
     sandbox->classifier.uid = request->caller->uid;
     sandbox->classifier.gid = request->caller->gid;
@@ -152,7 +154,7 @@ static int prepare(struct sandbox *sandbox, const struct interruption *interrupt
     return gateway_config_deliver(&gateway_config, sandbox->egress->control.fd, &sandbox->plan, err);
 }
 
-struct filter_request sandbox_filter(const struct sandbox *sandbox, bool may_run_scripts)
+struct filter_request sandbox_filter(const struct sandbox *sandbox, bool needs_reads)
 {
     const struct call_request *request = sandbox->request;
     struct filter_request filter = {.policy = request->policy,
@@ -165,8 +167,7 @@ struct filter_request sandbox_filter(const struct sandbox *sandbox, bool may_run
     filter.traps.sysinfo = sandbox->plan.visible_memory != 0;
     if (sandbox->staging.layers)
         filter.also_watched |= 1U << CALL_RENAME;
-    filter.hears_reads =
-        trigger_tripwire_suits(sandbox, &filter, may_run_scripts) && sandbox->jail->has_tripwire;
+    filter.hears_reads = trigger_tripwire_suits(sandbox, &filter, needs_reads) && sandbox->jail->has_tripwire;
     return filter;
 }
 

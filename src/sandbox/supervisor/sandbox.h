@@ -23,6 +23,7 @@ struct sandbox {
     struct egress *egress;
     struct secret_traces secrets; /* only in a session */
     struct classifier classifier;
+    bool may_have_tripwire;    /* as far as the policy and the host go */
     struct tripwire *tripwire; /* or NULL */
     struct staging staging;
     struct review *review; /* or NULL */
@@ -51,7 +52,7 @@ int sandbox_create(struct sandbox *out, const struct call_request *request,
 void sandbox_exec(struct sandbox *sandbox, const struct sandbox_command *command, struct result *result);
 void sandbox_destroy(struct sandbox *sandbox);
 
-/* What a command needs trapped. MAY_RUN_SCRIPTS is from its plan. */
-struct filter_request sandbox_filter(const struct sandbox *sandbox, bool may_run_scripts);
+/* What a command needs trapped. NEEDS_READS: it has a reason of its own to have those trapped. */
+struct filter_request sandbox_filter(const struct sandbox *sandbox, bool needs_reads);
 /* Set-up has failed with RESULT's error. If INTERRUPTION caused that, it is the outcome. Takes the signal. */
 void sandbox_note_interruption(struct result *result, const struct interruption *interruption);

@@ -33,26 +33,27 @@ static bool has_unheard_copy(const struct plan *plan)
     return false;
 }
 
-static bool policy_suits(const struct policy *policy)
+/* An open that fails for the limit on descriptors looks nothing up. */
+bool trigger_allows_tripwire(const struct policy *policy)
 {
     return policy->audit.level == AUDIT_FULL && !policy->audit.traps_reads && !policy->audit.logs_stat &&
-           !policy->seed.given && policy->limits.open_files == UNLIMITED;
+           policy->limits.open_files == UNLIMITED && !policy->seed.given && !tripwire_obstacle();
 }
 
 bool trigger_tripwire_suits(const struct sandbox *sandbox, const struct filter_request *filter,
-                            bool may_run_scripts)
+                            bool needs_reads)
 {
-    return policy_suits(sandbox->request->policy) && !may_run_scripts && !filter_needs_reads(filter) &&
+    return sandbox->may_have_tripwire && !needs_reads && !filter_needs_reads(filter) &&
            !has_secret_in_use(&sandbox->plan) &&
            !(sandbox->network.relays && has_unheard_copy(&sandbox->plan));
 }
 
 bool trigger_wants_tripwire(const struct sandbox *sandbox, const struct filter_request *filter)
 {
-    bool suits = sandbox->request->is_session
-                     ? policy_suits(sandbox->request->policy)
-                     : trigger_tripwire_suits(sandbox, filter, sandbox->plan.may_run_scripts);
-    return suits && !tripwire_obstacle();
+    /* A session's calls choose one by one. */
+    if (sandbox->request->is_session)
+        return sandbox->may_have_tripwire;
+    return trigger_tripwire_suits(sandbox, filter, sandbox->plan.may_run_scripts);
 }
 
 int trigger_start(struct sandbox *sandbox, const struct interruption *interruption, struct error *err)

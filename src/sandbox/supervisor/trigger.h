@@ -3,9 +3,11 @@
 
 #include "sandbox/supervisor/sandbox.h"
 
+/* Whether POLICY and this host allow one at all. */
+bool trigger_allows_tripwire(const struct policy *policy);
 /* Whether the tripwire would hear all that a trap would see of a command. FILTER has its other traps. */
 bool trigger_tripwire_suits(const struct sandbox *sandbox, const struct filter_request *filter,
-                            bool may_run_scripts);
+                            bool needs_reads);
 /* Whether a jail that is yet to be built is to have one. */
 bool trigger_wants_tripwire(const struct sandbox *sandbox, const struct filter_request *filter);
 /* Once init has been asked to build the jail: serves the tripwire, if there is one. */
