@@ -71,7 +71,7 @@ caller lacks.
 
 *tooljail-init*, PID 1 of the jail
 	*src/sandbox/init*, and seven modules of *src/lib/base*: error, fd, memory, path, resolve,
-	tree and unshare. That is about @LINES@ lines, with libc, libcap and libnl. It is executed
+	tree and unshare. That is about 4,600 lines, with libc, libcap and libnl. It is executed
 	with no environment, so it holds nothing of the supervisor's memory.
 
 	It has the caller's ids; a root caller is user 1000 inside. While it builds the jail, it has
@@ -396,7 +396,7 @@ device. If the supervisor is stopped, a lookup there waits; if it dies, the look
 Reads are trapped all the same where the tripwire would hear less:
 
 - The workdir or a write grant has a hidden file or a secret, or a repository's configuration
-  has a credential.
+  has a credential. Or the workdir's top three levels have over 1000 directories to watch for new secrets.
 - The workdir is below the top of a repository, or a held change has altered the type of a reviewed name.
 - The command looks as if it starts an interpreter, and the workdir has scripts. Only a trap shows which
   of them are imported, to be read for their variables. Of an interpreter that was not
@@ -407,13 +407,13 @@ Reads are trapped all the same where the tripwire would hear less:
 These differences remain, and *audit.trap_reads* removes them:
 
 - A secret that the host makes during the call can be read until it has its mask, but only by a
-  program that was already running.
+  program that was already running, or once the call has seen 4000 directories in those levels.
 - A thread that a debugger has asked for is not held while its call is judged. Of its misses in quick
   succession beneath one absent name, only the first is sure to be logged, and none if it is not dumpable.
 - Nothing is heard beneath a name in the jail's own space that the tool has made and then removed or
   renamed, or that *filesystem.temporary* matches; nor of a name that the host makes after the
   call has missed it.
-- A directory of the private home or _/tmp_ that has a grant mounted in it cannot be renamed: that is EXDEV.
+- A directory of the private home or _/tmp_ that has a grant mounted in it cannot be renamed, as in a session.
   One that the host has too is made anew to be renamed, which a process inside it notices.
 - overlayfs writes a line about *xino* to the kernel's log for each jail.
 

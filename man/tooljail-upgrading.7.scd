@@ -278,6 +278,10 @@ A policy with *extends: none* inherits none of this.
 	around tooljail; under systemd, add *SystemCallFilter=ptrace pidfd_getfd*. Run
 	strace without *-f*, or inside the jail.
 
+*Where /dev/fuse can be opened, reads are heard and not trapped.*
+	The private home and _/tmp_ are then an overlay, and *tooljail doctor* has a check named *tripwire*.
+	*tooljail-security*(7) lists what differs. For the trap, set *audit: {trap_reads: true}*.
+
 # INSTALLATION
 
 *A jail's PID 1 is the helper tooljail-init.*

@@ -58,6 +58,9 @@ static int dispatch(struct init *init, struct jail_request request, const int *f
         return 1;
     case JAIL_MASK:
         return mask_late(&init->root, fds[0], request.value, err);
+    case JAIL_FORGET:
+        update_forget_names(init, "/");
+        return 0;
     case JAIL_PING:
         fd_send(fds[0], "", 1, NULL, 0);
         return 0;

@@ -50,7 +50,7 @@ static int make_directory(int top, const char *path, const char *inner)
 static void shut_out_lower_layer(int parent, const char *name)
 {
     AUTO_FD int point = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    fsetxattr(point, "user.overlay.opaque", "y", 1, 0);
+    fsetxattr(point, OVERLAY_OPAQUE, "y", 1, 0);
 }
 
 static int make_entry(int top, const char *top_path, const struct mount_spec *mount, bool is_upper)

@@ -50,6 +50,7 @@ struct jail_request {
         JAIL_SIGNAL_ALL,
         JAIL_REPAIR, /* mounts again the masks that have dropped off */
         JAIL_MASK,   /* masks the file that is attached; `value` says whether to hide it */
+        JAIL_FORGET, /* has the tripwire's overlay look its names up anew */
         JAIL_PING,   /* with a socket, for a byte */
         /* For a session, as the host changes. */
         JAIL_UPDATE, /* with the message of an update_spec, and a socket for a byte or a struct error */
@@ -168,6 +169,8 @@ struct jail_terminal {
 /* The directories of an overlay's layers. */
 #define OVERLAY_UPPER "upper"
 #define OVERLAY_WORK "work"
+/* The attribute of an upper directory that shuts the lower one out. */
+#define OVERLAY_OPAQUE "user.overlay.opaque"
 
 /* In scratch space. Beneath REVIEW_TREE each copy has the path that its name has beneath the workdir. */
 #define REVIEW_DIRECTORY "review"

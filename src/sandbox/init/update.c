@@ -10,20 +10,24 @@
 #include "sandbox/init/control.h"
 #include "sandbox/init/mask.h"
 
-/* overlayfs keeps what it has looked up in the host's directory. Reconfiguring drops all that is not in use.
- */
+/* overlayfs keeps what it has looked up in its lower layer. Reconfiguring drops all that is not in use. */
+void update_forget_names(const struct init *init, const char *overlay)
+{
+    AUTO_FD int top = resolve_open(init->root.tree, overlay);
+    AUTO_FD int context = top < 0 ? -1 : fspick(top, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+    if (context >= 0)
+        fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
+}
+
 void update_refresh(const struct init *init)
 {
+    /* The jail's own directories are all parts of the root's overlay. */
+    if (init->root.has_tripwire)
+        update_forget_names(init, "/");
     for (size_t i = 0; i < init->spec.mount_count; i++) {
         const struct mount_spec *mount = &init->spec.mounts[i];
-        /* The jail's own directories are all parts of the root's overlay. */
-        bool is_over_tripwire = i == 0 && init->root.has_tripwire;
-        if (mount->kind != INIT_MOUNT_OVERLAY && mount->kind != INIT_MOUNT_STAGED && !is_over_tripwire)
-            continue;
-        AUTO_FD int top = resolve_open(init->root.tree, mount->path);
-        AUTO_FD int context = top < 0 ? -1 : fspick(top, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
-        if (context >= 0)
-            fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0);
+        if (mount->kind == INIT_MOUNT_OVERLAY || mount->kind == INIT_MOUNT_STAGED)
+            update_forget_names(init, mount->path);
     }
 }
 

@@ -2,7 +2,9 @@
 #include "sandbox/monitor/lower_layer.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/xattr.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
@@ -164,36 +166,20 @@ void lower_layer_clear(struct lower_layer *layer, const char *path)
     pthread_mutex_unlock(&layer->lock);
 }
 
-/* A supervisor that is root could write where the tool cannot. */
-static int make_upper(const struct lower_layer *layer, const char *upper, const char *name, mode_t mode)
+int lower_layer_add_directory(struct lower_layer *layer, const char *path)
 {
-    AUTO_FD int parent = resolve_open(layer->own, upper);
-    struct stat status;
-    if (parent < 0 || fstat(parent, &status) < 0)
-        return -1;
-    if ((status.st_mode & (S_IWUSR | S_IXUSR)) != (S_IWUSR | S_IXUSR))
-        return error_errno(EACCES);
-    if (mkdirat(parent, name, mode) < 0)
-        return -1;
-    /* It undoes our own umask. A tool that swaps the name meanwhile only changes a mode of its own. */
-    return fchmodat(parent, name, mode | (status.st_mode & S_ISGID), AT_SYMLINK_NOFOLLOW);
-}
-
-int lower_layer_make_directory(struct lower_layer *layer, const char *path, mode_t mode)
-{
+    AUTO_ARENA struct arena arena = {0};
     char above[PATH_MAX];
     pthread_mutex_lock(&layer->lock);
     const struct lower_directory *parent = find_path(layer, path_parent(above, path));
     const char *upper = parent && layer->directories.count < MOST_DIRECTORIES ? parent->upper : NULL;
+    if (upper)
+        add_path(layer, path);
     pthread_mutex_unlock(&layer->lock);
-    if (!upper)
-        return error_errno(ENOENT);
-    if (make_upper(layer, upper, path_name(path), mode) < 0)
-        return -1;
-    pthread_mutex_lock(&layer->lock);
-    add_path(layer, path);
-    pthread_mutex_unlock(&layer->lock);
-    return 0;
+    AUTO_FD int directory = upper ? fd_open(layer->own, path_join(&arena, upper, path_name(path)),
+                                            O_RDONLY | O_DIRECTORY, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS)
+                                  : -1;
+    return directory < 0 ? -1 : fremovexattr(directory, OVERLAY_OPAQUE);
 }
 
 bool lower_layer_has(struct lower_layer *layer, const char *path)

@@ -46,11 +46,8 @@ void lower_layer_init(struct lower_layer *out, const struct classifier *files, i
 struct lower_answer lower_layer_answer(struct lower_layer *layer, const struct fuse_request *request);
 /* From now on the absent PATH gives a plain ENOENT, without which the kernel would not create it. */
 void lower_layer_clear(struct lower_layer *layer, const char *path);
-/*
- * Makes a directory at PATH, which has just given LOWER_LAYER_MISS, in both layers: beneath one that the
- * kernel makes, nothing is heard. Sets errno.
- */
-int lower_layer_make_directory(struct lower_layer *layer, const char *path, mode_t mode);
+/* Joins the directory that has just been made at PATH. It takes effect once overlayfs has forgotten that. */
+int lower_layer_add_directory(struct lower_layer *layer, const char *path);
 /* Whether it has a directory at PATH, which overlayfs then will not rename. */
 bool lower_layer_has(struct lower_layer *layer, const char *path);
 /* Whether a `hide` pattern matches PATH, or names something beneath it. */

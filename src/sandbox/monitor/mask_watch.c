@@ -20,8 +20,8 @@
 #include "sandbox/plan/secrets.h"
 
 enum {
-    MOST_SCANNED = 1000, /* directories to watch for new secrets; the user's editor needs watches too */
-    UNWATCHED_MS = 20,   /* how often to rescan a directory that has no watch */
+    MOST_DIRECTORIES = 4 * MASK_WATCH_MOST_SCANNED, /* with those that are made during the call */
+    UNWATCHED_MS = 20,                              /* how often to rescan a directory that has no watch */
     SHORT_CALL_MS = 1000,
 };
 
@@ -29,14 +29,17 @@ struct watched_directory {
     const char *path;
     int watch;            /* or -1 */
     struct timespec seen; /* all changes before this have been examined */
+    bool is_replaced;     /* so it needs a new watch */
 };
 
 struct mask_watcher {
     struct mask_watch *mask_watch;
     struct arena arena;
     int events;
-    bool has_unwatched;
-    LIST(struct watched_directory) directories;
+    bool has_unwatched, has_replaced;
+    LIST(struct watched_directory) directories; /* once there are `events`, by their watches */
+    json_t *known;                              /* their paths, as keys */
+    struct string_list made;                    /* new ones, which have yet to be added */
 };
 
 bool mask_watch_has_secret(struct mask_watch *mask_watch, const char *path)
@@ -118,6 +121,24 @@ struct notify_reply mask_watch_handle(void *owner, const struct trapped_call *tr
     return notify_not_mine;
 }
 
+/* Where reads are trapped, the observer refuses a secret in a new directory. */
+static void note_directory(struct mask_watcher *watcher, const char *path, bool is_new)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *workdir = watcher->mask_watch->files->plan->workdir;
+    void *known = watcher->known ? json_object_iter_at(watcher->known, path) : NULL;
+    if (!watcher->mask_watch->is_urgent || (known && !is_new) || !path_within(path, workdir) ||
+        !scan_reaches(workdir, path_join(&arena, path, "any")))
+        return;
+    for (size_t i = 0; known && i < watcher->directories.count; i++)
+        if (strcmp(watcher->directories.items[i].path, path) == 0)
+            watcher->directories.items[i].is_replaced = watcher->has_replaced = true;
+    if (known || json_object_size(watcher->known) >= MOST_DIRECTORIES)
+        return;
+    member_put(&watcher->known, path, json_true());
+    LIST_ADD(&watcher->arena, &watcher->made, arena_copy(&watcher->arena, path));
+}
+
 static void rescan(struct mask_watcher *watcher, struct watched_directory *directory)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -128,16 +149,22 @@ static void rescan(struct mask_watcher *watcher, struct watched_directory *direc
         return;
     directory->seen = now;
     AUTO_DIR DIR *listing = fd_open_directory(AT_FDCWD, directory->path);
-    for (const struct dirent *entry; listing && (entry = fd_next_entry(listing));)
-        mask_if_needed(watcher->mask_watch, path_join(&arena, directory->path, entry->d_name));
+    for (const struct dirent *entry; listing && (entry = fd_next_entry(listing));) {
+        const char *path = path_join(&arena, directory->path, entry->d_name);
+        mask_if_needed(watcher->mask_watch, path);
+        if (entry->d_type == DT_DIR ||
+            (entry->d_type == DT_UNKNOWN && lstat(path, &status) == 0 && S_ISDIR(status.st_mode)))
+            note_directory(watcher, path, directory->is_replaced);
+    }
 }
 
 static void add_directory(struct mask_watcher *watcher, const char *path)
 {
     const struct classifier *files = watcher->mask_watch->files;
     if (mount_is_grant(plan_mount_at(files->plan, path)))
-        LIST_ADD(&watcher->arena, &watcher->directories,
-                 (struct watched_directory){arena_copy(&watcher->arena, path), -1, files->plan->began});
+        LIST_ADD(
+            &watcher->arena, &watcher->directories,
+            (struct watched_directory){arena_copy(&watcher->arena, path), -1, files->plan->began, false});
 }
 
 static void choose_directories(struct mask_watcher *watcher)
@@ -151,12 +178,14 @@ static void choose_directories(struct mask_watcher *watcher)
     for (size_t i = 0; i < plan->hidden.count; i++)
         if (glob_is_literal(path_parent(parent, plan->hidden.items[i]->pattern), strlen(parent)))
             add_directory(watcher, parent);
-    for (size_t i = 0; i < plan->project.directories.count && i < MOST_SCANNED; i++)
+    for (size_t i = 0; i < plan->project.directories.count && i < MASK_WATCH_MOST_SCANNED; i++)
         add_directory(watcher, plan->project.directories.items[i]);
 
     struct watched_directory *all = watcher->directories.items;
     if (all)
         watcher->directories.count = path_sort_unique(all, watcher->directories.count, sizeof *all);
+    for (size_t i = 0; i < watcher->directories.count; i++)
+        member_put(&watcher->known, all[i].path, json_true());
 }
 
 static int by_watch(const void *left, const void *right)
@@ -165,20 +194,33 @@ static int by_watch(const void *left, const void *right)
     return (a->watch > b->watch) - (a->watch < b->watch);
 }
 
+static void add_watch(struct mask_watcher *watcher, struct watched_directory *directory)
+{
+    directory->watch =
+        inotify_add_watch(watcher->events, directory->path,
+                          IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
+    watcher->has_unwatched |=
+        directory->watch < 0 && (watcher->events < 0 || errno == ENOSPC || errno == ENOMEM);
+    rescan(watcher, directory);
+    directory->is_replaced = false;
+}
+
+/* For the directories that are new or replaced, and those that are then found in them. */
 static void add_watches(struct mask_watcher *watcher)
 {
-    for (size_t i = 0; i < watcher->directories.count; i++) {
-        struct watched_directory *directory = &watcher->directories.items[i];
-        directory->watch =
-            inotify_add_watch(watcher->events, directory->path,
-                              IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
-        watcher->has_unwatched |=
-            directory->watch < 0 && (watcher->events < 0 || errno == ENOSPC || errno == ENOMEM);
-        rescan(watcher, directory);
+    while (watcher->has_replaced || watcher->made.count) {
+        watcher->has_replaced = false;
+        size_t old = watcher->directories.count;
+        for (size_t i = 0; i < watcher->made.count; i++)
+            add_directory(watcher, watcher->made.items[i]);
+        watcher->made.count = 0;
+        for (size_t i = 0; i < watcher->directories.count; i++)
+            if (i >= old || watcher->directories.items[i].is_replaced)
+                add_watch(watcher, &watcher->directories.items[i]);
+        if (watcher->directories.count)
+            qsort(watcher->directories.items, watcher->directories.count, sizeof(struct watched_directory),
+                  by_watch);
     }
-    if (watcher->directories.count)
-        qsort(watcher->directories.items, watcher->directories.count, sizeof(struct watched_directory),
-              by_watch);
 }
 
 /* Returns false if some were lost. It stops at those that had come when it began. */
@@ -200,10 +242,12 @@ static bool read_events(struct mask_watcher *watcher)
         const struct watched_directory *directory =
             bsearch(&(struct watched_directory){.watch = event->wd}, watcher->directories.items,
                     watcher->directories.count, sizeof *directory, by_watch);
-        if (event->mask & IN_Q_OVERFLOW)
-            is_whole = false;
-        else if (directory && event->len)
-            mask_if_needed(watcher->mask_watch, path_join(&arena, directory->path, event->name));
+        const char *path = directory && event->len ? path_join(&arena, directory->path, event->name) : NULL;
+        is_whole &= !(event->mask & IN_Q_OVERFLOW);
+        if (path)
+            mask_if_needed(watcher->mask_watch, path);
+        if (path && event->mask & IN_ISDIR)
+            note_directory(watcher, path, true);
         at += (ssize_t)(sizeof *event + event->len);
     }
     return is_whole;
@@ -234,18 +278,24 @@ static void drop_watcher(struct mask_watch *mask_watch)
     struct mask_watcher *watcher = mask_watch->watcher;
     mask_watch->watcher = NULL;
     pthread_mutex_unlock(&mask_watch->watcher_lock);
-    if (watcher)
-        arena_free(&watcher->arena);
+    if (!watcher)
+        return;
+    json_decref(watcher->known);
+    arena_free(&watcher->arena);
     free(watcher);
 }
 
-static void examine(struct mask_watch *mask_watch, bool includes_unwatched)
+/* Returns whether any directory has no watch. */
+static bool examine(struct mask_watch *mask_watch, bool includes_unwatched)
 {
     struct mask_watcher *watcher = take_watcher(mask_watch);
     bool has_lost = watcher->events >= 0 && !read_events(watcher);
     if (has_lost || includes_unwatched)
         rescan_directories(watcher, has_lost);
+    add_watches(watcher);
+    bool has_unwatched = watcher->has_unwatched;
     pthread_mutex_unlock(&mask_watch->watcher_lock);
+    return has_unwatched;
 }
 
 void mask_watch_catch_up(struct mask_watch *mask_watch)
@@ -271,6 +321,9 @@ static void follow_events(struct mask_watch *mask_watch, int events)
 {
     struct mask_watcher *watcher = take_watcher(mask_watch);
     watcher->events = events;
+    watcher->has_unwatched = false;
+    for (size_t i = 0; i < watcher->directories.count; i++)
+        watcher->directories.items[i].is_replaced = watcher->has_replaced = true;
     add_watches(watcher);
     bool has_unwatched = watcher->has_unwatched;
     pthread_mutex_unlock(&mask_watch->watcher_lock);
@@ -280,7 +333,7 @@ static void follow_events(struct mask_watch *mask_watch, int events)
         bool is_due = has_unwatched && clock_now_us() >= due_us;
         if (is_due)
             due_us = clock_now_us() + UNWATCHED_MS * UINT64_C(1000);
-        examine(mask_watch, is_due);
+        has_unwatched = examine(mask_watch, is_due);
     }
 }
 

@@ -11,6 +11,11 @@
 #include "sandbox/jail/jail.h"
 #include "sandbox/monitor/touched.h"
 
+enum {
+    MASK_WATCH_MOST_SCANNED =
+        1000 /* directories to watch for new secrets; the user's editor needs watches too */
+};
+
 /* Set the first group of fields. */
 struct mask_watch {
     const struct classifier *files;

@@ -175,7 +175,7 @@ static void take_heard(void *owner)
         leave(observer);
         /* A thread that was not held got a plain ENOENT, which overlayfs has to forget. */
         if (!hold)
-            jail_send(observer->mask_watch->jail, JAIL_REFRESH, 0);
+            jail_send(observer->mask_watch->jail, JAIL_FORGET, 0);
         else if (goes_on)
             tracer_release(observer->tracer, hold);
     }

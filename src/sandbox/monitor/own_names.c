@@ -14,14 +14,14 @@ static bool is_worth_hearing(const struct observer *observer, const char *path)
             classify_host_type(observer->files, path, false) == S_IFDIR);
 }
 
-static bool make_directory(const struct observer *observer, const struct trapped_call *trapped,
+static bool make_directory(const struct observer *observer, const struct trapped_call *trapped, int parent,
                            const char *path)
 {
     /* Both calls have the mode after the path. */
     uint64_t mode = trapped_argument(trapped, trapped->call->path + 1U) & (ACCESSPERMS | S_ISVTX);
     mode &= ~tracee_octal_field(trapped->tid, "status", "\nUmask:");
     return trapped_is_waiting(trapped) &&
-           lower_layer_make_directory(&observer->tripwire->layer, path, (mode_t)mode) == 0;
+           tripwire_make_directory(observer->tripwire, parent, path, (mode_t)mode) == 0;
 }
 
 static void note_unread(struct tripwire *tripwire, const struct trapped_call *trapped)
@@ -56,7 +56,7 @@ struct notify_reply own_names_handle(void *owner, const struct trapped_call *tra
         if (parent < 0)
             continue;
         if (access->makes_directory && is_worth_hearing(observer, path) &&
-            make_directory(observer, trapped, path))
+            make_directory(observer, trapped, parent, path))
             return notify_return(0);
         lower_layer_clear(&observer->tripwire->layer, path);
     }

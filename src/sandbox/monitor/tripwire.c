@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "sandbox/jail/update.h"
 
 /* NS_GET_PID_FROM_PIDNS, of Linux 6.11. */
 #define GET_OUR_PID _IOR(NSIO, 0x6, int)
@@ -115,6 +117,7 @@ int tripwire_start(struct tripwire **out, struct jail *jail, const struct classi
     struct tripwire *tripwire = *out = memory_alloc(sizeof *tripwire);
     lower_layer_init(&tripwire->layer, files, jail->handles[JAIL_OWN]);
     hearing_init(&tripwire->hearing);
+    tripwire->jail = jail;
     tripwire->device = device;
     tripwire->pid_namespace = pid_namespace;
     pthread_mutex_init(&tripwire->lock, NULL);
@@ -124,6 +127,27 @@ int tripwire_start(struct tripwire **out, struct jail *jail, const struct classi
         return -1;
     TEMP_FAILURE_RETRY(sem_wait(&launch.done));
     return launch.error ? error_set(err, launch.error, "give the tripwire descriptors of its own") : 0;
+}
+
+int tripwire_make_directory(struct tripwire *tripwire, int parent, const char *path, mode_t mode)
+{
+    struct stat above;
+    if (fstat(parent, &above) < 0)
+        return -1;
+    /* A supervisor that is root could write where the tool cannot. */
+    if ((above.st_mode & (S_IWUSR | S_IXUSR)) != (S_IWUSR | S_IXUSR))
+        return error_errno(EACCES);
+    lower_layer_clear(&tripwire->layer, path);
+    if (mkdirat(parent, path_name(path), S_IRWXU) < 0)
+        return -1;
+    bool has_joined = lower_layer_add_directory(&tripwire->layer, path) == 0;
+    /* A tool that swaps the name meanwhile only changes a mode of its own. */
+    int status = fchmodat(parent, path_name(path), mode | (above.st_mode & S_ISGID), AT_SYMLINK_NOFOLLOW);
+    if (has_joined) {
+        jail_send(tripwire->jail, JAIL_FORGET, 0);
+        jail_await_requests(tripwire->jail);
+    }
+    return status;
 }
 
 void tripwire_listen(struct tripwire *tripwire, struct tracer *tracer)

@@ -45,16 +45,20 @@ static void report_stale(struct plan *next, const char *path, const char *why)
                    path, why);
 }
 
-/* The directories above a new PATH, made so that the tripwire still hears what is missed in them. */
+/* The directories above a new PATH in the private home, made so that what is missed in them is still heard.
+ */
 static void make_way(const struct sandbox *sandbox, const char *path)
 {
     char above[PATH_MAX];
+    AUTO_FD int parent = -1;
     sandbox->tripwire->is_classifying = true;
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         snprintf(above, sizeof above, "%.*s", (int)(slash - path), path);
-        AUTO_FD int directory = resolve_open(sandbox->classifier.jail_root, above);
-        if (directory < 0 && errno == LOWER_LAYER_MISS)
-            lower_layer_make_directory(&sandbox->tripwire->layer, above, 0755);
+        AUTO_FD int found = resolve_open(sandbox->classifier.jail_root, above);
+        if (found < 0 && errno == LOWER_LAYER_MISS)
+            tripwire_make_directory(sandbox->tripwire, parent, above, 0755);
+        fd_close(&parent);
+        parent = resolve_open(sandbox->classifier.jail_root, above);
     }
     sandbox->tripwire->is_classifying = false;
 }

@@ -5,6 +5,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "sandbox/monitor/mask_watch.h"
 
 /* The host's programs replace such a file as they save it. Until it has its mask again, only a trap refuses
  * it. */
@@ -44,6 +45,7 @@ bool trigger_tripwire_suits(const struct sandbox *sandbox, const struct filter_r
                             bool needs_reads)
 {
     return sandbox->may_have_tripwire && !needs_reads && !filter_needs_reads(filter) &&
+           sandbox->plan.project.directories.count <= MASK_WATCH_MOST_SCANNED &&
            !has_secret_in_use(&sandbox->plan) &&
            !(sandbox->network.relays && has_unheard_copy(&sandbox->plan));
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -114,7 +115,11 @@ for number, make in enumerate(makers):
     make(name)
     assert name in os.listdir()
     os.unlink(name)
+listing = os.scandir()
+next(listing)
 os.mkdir("project")
+assert "project" in os.listdir()
+listing.close()
 open("project/own", "x").close()
 assert len({os.stat(name).st_dev for name in (".", "project", "project/own")}) == 1
 os.rename("project", "moved")
@@ -131,6 +136,12 @@ def test_a_name_that_the_host_has_too_is_the_tools_to_make_move_and_remove(jail,
         (jail.home / f"name{number}").touch()
     result = run("python3", "-ISc", OWN_NAMES)
     assert result.clean() == "" and "files_left" not in [notice["kind"] for notice in result["notices"]]
+
+
+def test_moving_a_directory_above_a_write_grant_takes_nothing_from_the_host(jail, run):
+    result = run("mv", jail.home / ".config", jail.home / "old", options=["--write", jail.home / ".config/app"])
+    assert (jail.home / ".config/app/settings").exists()
+    assert result.status == 0 or result.refused == [("filesystem", "write", f"{jail.home}/.config")]
 
 
 PROBES = """
@@ -199,8 +210,10 @@ def test_a_program_never_sees_a_secret_that_the_host_made_before_it_started(jail
     call = jail.start("run", "-q", "--", "sh", "-c", script, stdin=subprocess.PIPE, bufsize=1)
     for number in range(30):
         assert call.stdout.readline() == "ready\n"
-        (jail.work / f"{number}.env").write_text(f"KEY=HUSH{number}\n")
-        call.stdin.write(f"{number}.env\n")
+        name = [f"{number}.env", f"new{number}/.env", "again/deep/.env"][number % 3]
+        shutil.rmtree(jail.work / "again", ignore_errors=True)
+        put(jail.work / name, f"KEY=HUSH{number}\n")
+        call.stdin.write(f"{name}\n")
     assert call.communicate(timeout=TIMEOUT)[0] == "ready\n"
 
 
