@@ -184,7 +184,7 @@ static void choose_directories(struct mask_watcher *watcher)
     struct watched_directory *all = watcher->directories.items;
     if (all)
         watcher->directories.count = path_sort_unique(all, watcher->directories.count, sizeof *all);
-    for (size_t i = 0; i < watcher->directories.count; i++)
+    for (size_t i = 0; all && i < watcher->directories.count; i++)
         member_put(&watcher->known, all[i].path, json_true());
 }
 

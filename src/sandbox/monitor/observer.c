@@ -120,9 +120,10 @@ static void dispatch(void *owner, const struct seccomp_notif *request)
                                    .decoded = &decoded,
                                    .files = observer->files,
                                    .finding = &finding};
+    decoded.access_count = 0;
     if (trapped.call)
         decode_call(&decoded, &trapped);
-    if (trapped.call && decoded.access_count == 1 && observer->workdir)
+    if (decoded.access_count == 1 && observer->workdir)
         lookup_ahead(observer->files->jail_root, observer->workdir, decoded.accesses);
     enter(observer);
     /* No trapped read stands in for a mask here. A new program at least starts with every one in place. */

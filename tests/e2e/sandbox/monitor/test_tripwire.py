@@ -265,7 +265,7 @@ def test_a_supervisor_that_is_stopped_goes_on(jail, stop):
     for _ in range(10):
         call.send_signal(stop)
         if stop == signal.SIGTSTP:
-            assert os.WIFSTOPPED(os.waitpid(call.pid, os.WUNTRACED)[1])
+            wait_for(lambda: os.waitid(os.P_PID, call.pid, os.WSTOPPED | os.WNOHANG), "the stop, as a shell sees it")
         time.sleep(0.01)
         call.send_signal(signal.SIGCONT)
         time.sleep(0.01)
