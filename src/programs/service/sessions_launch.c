@@ -60,6 +60,22 @@ static int record(const struct served_session *session, const char *document, ui
     return rpc_classify(err, RPC_STORAGE_FAILED);
 }
 
+/* The supervisor of a service that was killed keeps the name until the kernel has taken its jail down. */
+static int start_once_free(struct session_started *out, const struct session_config *config,
+                           struct error *err)
+{
+    enum {
+        PAUSE_US = 2000,
+        TRIES = 500
+    };
+    for (int tries = 1; session_start(out, config, err) < 0; tries++) {
+        if (err->code != EEXIST || tries == TRIES)
+            return -1;
+        usleep(PAUSE_US);
+    }
+    return 0;
+}
+
 static int fork_supervisor(struct served_session *session, const struct request *jail, struct error *err)
 {
     const struct service_config *config = &session->service->config;
@@ -77,7 +93,7 @@ static int fork_supervisor(struct served_session *session, const struct request 
     struct session_started started;
     /* Or the fork would keep its own copy of the store's cached pages for as long as it lives. */
     db_drop_cache(&session->service->call_store.db);
-    if (session_start(&started, &start, err) < 0) {
+    if (start_once_free(&started, &start, err) < 0) {
         if (err->code == EEXIST)
             return rpc_error(err, RPC_BUSY, "busy: the last session named %s is still ending; try again",
                              session->name);
