@@ -286,7 +286,7 @@ gets past it. Neither lets a write out of a staged workdir.
 	the observer refuses it, but sees reads only where they are trapped. Under the tripwire,
 	each exec waits for the masks instead. Where the user has no
 	*inotify*(7) watch left, the directory is looked at every 20 ms; so it is in a call's first
-	second, if reads are trapped or no file is hidden, and under the tripwire in its first 20 ms. New secrets are watched
+	second, unless a file is hidden and reads are not logged. New secrets are watched
 	for in the first 1000 directories. The draft from which a program saves, under a
 	name of its own choosing, is not masked.
 
@@ -406,8 +406,8 @@ Reads are trapped all the same where the tripwire would hear less:
 
 These differences remain, and *audit.trap_reads* removes them:
 
-- A secret that the host makes during the call can be read until it has its mask, but only by a
-  program that was already running, or once the call has seen 4000 directories in those levels.
+- A secret that the host makes during the call can be read until it has its mask, which in the first
+  second can take 20 ms. That is only by a program that was already running, or once the call has seen 4000 directories in those levels.
 - A thread that a debugger has asked for is not held while its call is judged. Of its misses in quick
   succession beneath one absent name, only the first is sure to be logged, and none if it is not dumpable.
 - Nothing is heard beneath a name in the jail's own space that the tool has made and then removed or

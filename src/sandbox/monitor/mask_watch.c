@@ -23,6 +23,7 @@ enum {
     MOST_DIRECTORIES = 4 * MASK_WATCH_MOST_SCANNED, /* with those that are made during the call */
     UNWATCHED_MS = 20,                              /* how often to rescan a directory that has no watch */
     SHORT_CALL_MS = 1000,
+    CLOSING_US = 8000, /* what it takes to close an inotify(7) instance */
 };
 
 struct watched_directory {
@@ -121,13 +122,12 @@ struct notify_reply mask_watch_handle(void *owner, const struct trapped_call *tr
     return notify_not_mine;
 }
 
-/* Where reads are trapped, the observer refuses a secret in a new directory. */
 static void note_directory(struct mask_watcher *watcher, const char *path, bool is_new)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *workdir = watcher->mask_watch->files->plan->workdir;
     void *known = watcher->known ? json_object_iter_at(watcher->known, path) : NULL;
-    if (!watcher->mask_watch->is_urgent || (known && !is_new) || !path_within(path, workdir) ||
+    if (!watcher->mask_watch->has_tripwire || (known && !is_new) || !path_within(path, workdir) ||
         !scan_reaches(workdir, path_join(&arena, path, "any")))
         return;
     for (size_t i = 0; known && i < watcher->directories.count; i++)
@@ -300,16 +300,20 @@ static bool examine(struct mask_watch *mask_watch, bool includes_unwatched)
 
 void mask_watch_catch_up(struct mask_watch *mask_watch)
 {
+    uint64_t began_us = clock_now_us();
     examine(mask_watch, true);
+    mask_watch->catching_up_us += clock_now_us() - began_us;
     if (atomic_exchange(&mask_watch->has_asked, false))
         jail_await_requests(mask_watch->jail);
 }
 
-/* Closing an inotify(7) instance can take 8 ms, which a short call is spared. False once stopped. */
+/* A short call is spared CLOSING_US, unless going without has cost it as much. False once stopped. */
 static bool poll_during_short_call(struct mask_watch *mask_watch)
 {
     struct pollfd stop = {mask_watch->stop, POLLIN, 0};
-    for (int waited = 0; waited < SHORT_CALL_MS && !mask_watch->is_urgent; waited += UNWATCHED_MS) {
+    for (int waited = 0;
+         waited < SHORT_CALL_MS && !mask_watch->is_urgent && mask_watch->catching_up_us < CLOSING_US;
+         waited += UNWATCHED_MS) {
         examine(mask_watch, true);
         if (poll(&stop, 1, UNWATCHED_MS) > 0)
             return false;

@@ -21,14 +21,16 @@ struct mask_watch {
     const struct classifier *files;
     const struct jail *jail;
     struct touched *touched;
-    bool is_urgent;    /* the observer sees no reads, and there is a file to hide or a tripwire */
+    bool is_urgent;    /* it is worth an inotify(7) instance from the start */
+    bool has_tripwire; /* so no trap refuses a secret in a new directory */
     bool keeps_events; /* for a session, which starts the thread again and again; see mask_watch_rest */
 
     pthread_mutex_t lock;
     json_t *secrets; /* as keys: those that the host has made during the call */
     pthread_mutex_t watcher_lock;
-    struct mask_watcher *watcher; /* or NULL */
-    atomic_bool has_asked;        /* for a mask, since mask_watch_catch_up */
+    struct mask_watcher *watcher;    /* or NULL */
+    atomic_bool has_asked;           /* for a mask, since mask_watch_catch_up */
+    _Atomic uint64_t catching_up_us; /* all that this has taken */
     struct thread thread;
     int stop;
     bool has_events; /* with `events`: the inotify(7) instance that was kept */

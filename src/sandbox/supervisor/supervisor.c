@@ -297,8 +297,10 @@ void supervisor_prepare_monitor(struct supervisor *supervisor, struct notices *n
     supervisor->touched = (struct touched){.files = &sandbox->classifier,
                                            .enters_repository = planted_note_repository,
                                            .owner = &sandbox->planted};
-    supervisor->mask_watch = (struct mask_watch){
-        .files = &sandbox->classifier, .jail = sandbox->jail, .touched = &supervisor->touched};
+    supervisor->mask_watch = (struct mask_watch){.files = &sandbox->classifier,
+                                                 .jail = sandbox->jail,
+                                                 .touched = &supervisor->touched,
+                                                 .has_tripwire = sandbox->jail->has_tripwire};
     supervisor->links = (struct hard_links){.files = &sandbox->classifier, .notices = notices};
     git_watch_start(&supervisor->git, &sandbox->classifier, sandbox->jail->handles[JAIL_SCRATCH], notices);
 }
@@ -311,9 +313,9 @@ static void start_mask_watch(struct supervisor *supervisor)
         DELAY_US = 20 * 1000
     };
     watch(supervisor, &supervisor->late_mask_watch, -1, on_late_mask_watch);
-    bool is_exposed = !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
-    supervisor->mask_watch.is_urgent = is_exposed || supervisor->hears_reads;
-    if (is_exposed)
+    supervisor->mask_watch.is_urgent =
+        !watch_traps_reads(sandbox->jail->level) && mask_watch_has_hidden_file(&sandbox->plan);
+    if (supervisor->mask_watch.is_urgent)
         on_late_mask_watch(supervisor);
     else
         supervisor->late_mask_watch.deadline_us = clock_now_us() + DELAY_US;
