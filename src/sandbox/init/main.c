@@ -58,7 +58,7 @@ static int dispatch(struct init *init, struct jail_request request, const int *f
         return 1;
     case JAIL_MASK:
         return mask_late(&init->root, fds[0], request.value, err);
-    case JAIL_FORGET:
+    case JAIL_FORGET: /* The jail's own directories are all parts of the root's overlay. */
         update_forget_names(init, "/");
         return 0;
     case JAIL_PING:

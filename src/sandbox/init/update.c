@@ -21,9 +21,6 @@ void update_forget_names(const struct init *init, const char *overlay)
 
 void update_refresh(const struct init *init)
 {
-    /* The jail's own directories are all parts of the root's overlay. */
-    if (init->root.has_tripwire)
-        update_forget_names(init, "/");
     for (size_t i = 0; i < init->spec.mount_count; i++) {
         const struct mount_spec *mount = &init->spec.mounts[i];
         if (mount->kind == INIT_MOUNT_OVERLAY || mount->kind == INIT_MOUNT_STAGED)

@@ -39,7 +39,7 @@ int jail_update(const struct jail *jail, const struct jail_update *update, struc
 
 int jail_refresh_begin(const struct jail *jail, const struct plan *plan, int *reply, struct error *err)
 {
-    bool has_overlay = jail->has_tripwire;
+    bool has_overlay = false;
     for (size_t i = 0; i < plan->mounts.count; i++)
         has_overlay |= plan->mounts.items[i].kind == MOUNT_OVERLAY || plan->mounts.items[i].staged;
     if (has_overlay && (*reply = ask(jail, (struct jail_request){.type = JAIL_REFRESH}, -1)) < 0)

@@ -16,7 +16,8 @@ enum {
     NODE_EMPTY_FILE = FUSE_ROOT_ID + 1,
     NODE_EMPTY_DIRECTORY,
     NODE_FIRST_DIRECTORY,
-    MOST_DIRECTORIES = 100000
+    MOST_DIRECTORIES = 100000,
+    MOST_ABSENT = 32 /* to look for more would cost a call more than forgetting does */
 };
 
 /* Hold the lock for these four. */
@@ -112,6 +113,29 @@ static struct lower_answer answer_mask(const struct fuse_request *request, uint6
     return (struct lower_answer){.reply = fuse_reply_file(request, file), .is_news = true};
 }
 
+static void note_absent(struct lower_layer *layer, const char *path)
+{
+    pthread_mutex_lock(&layer->lock);
+    if (json_object_size(layer->absent) < MOST_ABSENT)
+        member_put(&layer->absent, path, json_true());
+    else
+        layer->has_lost_track = true;
+    pthread_mutex_unlock(&layer->lock);
+}
+
+bool lower_layer_is_outdated(struct lower_layer *layer)
+{
+    pthread_mutex_lock(&layer->lock);
+    bool is_outdated = atomic_exchange(&layer->has_lost_track, false);
+    for (void *at = json_object_iter(layer->absent); at && !is_outdated;
+         at = json_object_iter_next(layer->absent, at))
+        is_outdated = classify_host_type(&layer->host, json_object_iter_key(at), true) != 0;
+    if (is_outdated)
+        json_object_clear(layer->absent);
+    pthread_mutex_unlock(&layer->lock);
+    return is_outdated;
+}
+
 static struct lower_answer look_up(struct lower_layer *layer, const struct fuse_request *request)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -135,10 +159,12 @@ static struct lower_answer look_up(struct lower_layer *layer, const struct fuse_
 
     if (node)
         return answer_directory(request, node);
-    absent.is_news = absent.is_miss =
-        upper && !is_cleared && strlen(path) < PATH_MAX &&
-        (lower_layer_guards(layer, path) || classify_host_type(&layer->host, path, true)) &&
-        upper_lacks(layer, upper);
+    if (!upper || is_cleared || strlen(path) >= PATH_MAX)
+        return absent;
+    if (lower_layer_guards(layer, path) || classify_host_type(&layer->host, path, true))
+        absent.is_news = absent.is_miss = upper_lacks(layer, upper);
+    else
+        note_absent(layer, path);
     return absent;
 }
 
@@ -194,5 +220,6 @@ void lower_layer_free(struct lower_layer *layer)
 {
     json_decref(layer->indices);
     json_decref(layer->cleared);
+    json_decref(layer->absent);
     arena_free(&layer->arena);
 }

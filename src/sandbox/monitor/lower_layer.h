@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "sandbox/monitor/classify.h"
 #include "sandbox/monitor/fuse.h"
@@ -33,6 +34,8 @@ struct lower_layer {
     LIST(struct lower_directory) directories;
     json_t *indices; /* of those: by path, and each top by its scratch name too */
     json_t *cleared; /* as keys; see lower_layer_clear */
+    json_t *absent;  /* as keys: the names that the host lacks too, of which overlayfs asks no more */
+    atomic_bool has_lost_track; /* of those: there are too many, or a miss got a plain ENOENT */
 };
 
 struct lower_answer {
@@ -44,6 +47,9 @@ struct lower_answer {
 /* It keeps no pointer into the plan of FILES. Both descriptors stay the caller's. */
 void lower_layer_init(struct lower_layer *out, const struct classifier *files, int own);
 struct lower_answer lower_layer_answer(struct lower_layer *layer, const struct fuse_request *request);
+/* Whether overlayfs remembers a miss that would now be news. If so, it is taken to be about to forget them
+ * all. */
+bool lower_layer_is_outdated(struct lower_layer *layer);
 /* From now on the absent PATH gives a plain ENOENT, without which the kernel would not create it. */
 void lower_layer_clear(struct lower_layer *layer, const char *path);
 /* Joins the directory that has just been made at PATH. It takes effect once overlayfs has forgotten that. */

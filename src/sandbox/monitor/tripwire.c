@@ -67,6 +67,8 @@ static void serve(struct tripwire *tripwire)
         struct lower_answer answer = lower_layer_answer(&tripwire->layer, &request);
         if (answer.is_news && report(tripwire, request.header.pid) && answer.is_miss)
             answer.reply = fuse_reply_code(&request, LOWER_LAYER_MISS);
+        else if (answer.is_miss)
+            tripwire->layer.has_lost_track = true;
         if (answer.reply.header.len && write(tripwire->device, &answer.reply, answer.reply.header.len) < 0)
             return;
     }
@@ -129,6 +131,18 @@ int tripwire_start(struct tripwire **out, struct jail *jail, const struct classi
     return launch.error ? error_set(err, launch.error, "give the tripwire descriptors of its own") : 0;
 }
 
+static void forget_names(const struct tripwire *tripwire)
+{
+    jail_send(tripwire->jail, JAIL_FORGET, 0);
+    jail_await_requests(tripwire->jail);
+}
+
+void tripwire_follow_host(struct tripwire *tripwire)
+{
+    if (tripwire && lower_layer_is_outdated(&tripwire->layer))
+        forget_names(tripwire);
+}
+
 int tripwire_make_directory(struct tripwire *tripwire, int parent, const char *path, mode_t mode)
 {
     struct stat above;
@@ -143,10 +157,8 @@ int tripwire_make_directory(struct tripwire *tripwire, int parent, const char *p
     bool has_joined = lower_layer_add_directory(&tripwire->layer, path) == 0;
     /* A tool that swaps the name meanwhile only changes a mode of its own. */
     int status = fchmodat(parent, path_name(path), mode | (above.st_mode & S_ISGID), AT_SYMLINK_NOFOLLOW);
-    if (has_joined) {
-        jail_send(tripwire->jail, JAIL_FORGET, 0);
-        jail_await_requests(tripwire->jail);
-    }
+    if (has_joined)
+        forget_names(tripwire);
     return status;
 }
 
