@@ -7,8 +7,8 @@ tooljail-performance - what a jail costs, and which audit level to choose
 # METHOD
 
 *tools/bench* measures these, and *tools/bench-flow* the last. Each ratio is of
-medians from shuffled, interleaved rounds in one run, as an unprivileged user. The
-machine is virtual, with two AMD EPYC processors and Linux 7.3. The baseline is what a
+medians from shuffled, interleaved rounds in one run. They are an unprivileged user's, but for the
+tripwire and *AUDIT LEVELS*, as only root may open _/dev/fuse_ on this machine. It is virtual, with two AMD EPYC processors and Linux 7.3. The baseline is what a
 user would write: bubblewrap 0.12 with *--unshare-all*, _/usr_, _/etc_, _/proc_, _/dev_, _/tmp_
 and the workdir. It has no seccomp, Landlock, limits or log.
 
@@ -19,19 +19,20 @@ and the workdir. It has no seccomp, Landlock, limits or log.
 :] *bwrap*
 :] *Ratio*
 |  tooljail run
-:  11.7 ms
-:  4.9 ms
-:  2.4
-|  as root
-:  11.8 ms
-:  4.8 ms
-:  2.5
+:  12.0 ms
+:  5.2 ms
+:  2.3
+|  as root, with the tripwire
+:  16.1 ms
+:  5.0 ms
+:  3.2
 |  the service, after 20 ms idle
-:  12.2 ms
-:  6.6 ms
+:  10.7 ms
+:  5.7 ms
 :  1.9
 
-Each toolchain, cache and settings file that the host has takes a mount. A call that inspects
+Each toolchain, cache and settings file that the host has takes a mount, and for root so does
+each entry of _/proc_. The tripwire takes 3 ms to set up. A call that inspects
 HTTP starts in 23 ms.
 
 The service has the supervisor, the namespaces and the allowlist ready. What is left
@@ -45,19 +46,19 @@ there lists them all and reads git's index, in 120 ms, and keeps that in the sta
 
 # SESSIONS
 
-Here bubblewrap takes 4.2 ms, and a bare exec 0.14 of that.
+Here bubblewrap takes 4.4 ms, and a bare exec 0.14 of that. With the tripwire, the ratios are within 0.01 of these.
 
 [[ *true in a session*
 :] *Time*
 :] *Ratio*
 |  tooljail run --session
-:  2.4 ms
-:  0.58
+:  2.6 ms
+:  0.59
 |  over the service's socket
-:  1.8 ms
+:  1.9 ms
 :  0.43
 |  tooljail run --session, beside a server
-:  3.1 ms
+:  3.3 ms
 :  0.74
 
 The first two have their process made ahead, as a call does that comes within a second of one that
@@ -65,7 +66,7 @@ left nothing running. Any other costs what the third does. A call takes a *stat*
 directory that the plan came from. If one has changed, as by a new name in the top three levels of the
 workdir, the jail is planned again first.
 
-Each of 1,000 idle sessions takes 1.2 MiB (PSS), also under a service, and no processor
+Each of 1,000 idle sessions takes 1.2 MiB (PSS), or 1.3 with the tripwire, also under a service, and no processor
 time. That is under the watchdog; *cgroup-cleaner* adds 0.6 MiB. Over 10,000 calls that
 write, are refused and leave processes, one session gains no memory, descriptor or mount.
 
@@ -74,49 +75,65 @@ write, are refused and leave processes, one session gains no memory, descriptor 
 Time over bubblewrap's:
 
 [[ *Job*
-:] *full*
+:] *full*, tripwire
+:] *full*, trap
 :] *writes*
 |  compile 12 of tooljail's files, two at a time
-:  1.46
-:  1.06
+:  1.11
+:  1.38
+:  1.09
 |  Python imports pip, pytest, requests and jsonschema
-:  1.19
-:  0.98
-|  Node loads TypeScript, ESLint and webpack
-:  1.14
 :  1.05
+:  1.19
+:  1.02
+|  Node loads TypeScript, ESLint and webpack
+:  1.07
+:  1.15
+:  1.02
 |  ripgrep over _node_modules_
-:  7.0
 :  1.20
+:  3.5
+:  1.16
 |  *cp -a* of a package tree to _/tmp_
+:  3.2
 :  3.1
 :  2.6
 |  200 pipelines, with *LANG* set
-:  2.4
+:  1.48
+:  2.2
 :  1.30
 |  git status and clone
-:  2.5
-:  2.0
+:  2.1
+:  2.3
+:  1.8
+|  *true*
+:  3.4
+:  2.7
+:  2.6
 
-The workdir is a repository. Each job's output is checked, but of *cp -a* only its status. That copy
+The workdir is a repository with no secret and no script.
+Each job's output is checked, but of *cp -a* only its status. That copy
 has a name in *filesystem.temporary*, so its figures leave out keeping it when the call ends. The
 walls are the same at every level.
 
 *full*
-	For an agent's calls, which are mostly short, and for tests. Only this level
-	logs a refused read, or notices a file that the tool looked for. It traps each
-	open, and each *stat*(2) that follows links, since the kernel has no way to report
-	only the lookups that miss.
+	Only this level logs a refused read, or notices a file that the tool looked for. With the
+	tripwire, a read that succeeds costs nothing. Without it, each open is trapped, and each
+	*stat*(2) that follows links; while several threads make them, two answer. *enforcement.reads*
+	says which a call had. *tooljail doctor* says why a host has no tripwire, and *tooljail-security*(7)
+	which calls go without: chiefly those in a workdir with a secret such as _.env_, and
+	interpreters in a workdir with scripts.
 
 *writes*
-	For long builds and searches. Refused writes, connections and system calls
+	For long builds and searches that cannot have the tripwire. Refused writes, connections and system calls
 	are still logged.
 
 *off*
 	Where the file log is not wanted. If the tool can write to the host, its writes are
 	still trapped, to guard absent names and hard links. What that guard refuses is logged.
 
-In a repository with a hidden file, every open is trapped at each level.
+In a repository with a hidden file, every open is trapped at each level. *cp -a* takes three traps a file,
+since a read-only mount can refuse the times and attributes that it sets by descriptor.
 
 # THE GATEWAY
 
