@@ -262,8 +262,9 @@ int root_enter(const struct root *root, const struct jail_spec *spec, struct err
     if ((root->is_filled && umount2(".", MNT_DETACH) < 0) || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return error_set(err, errno, "detach the host's root");
     /* Unlike "/", this leads into whatever is still mounted there. */
-    AUTO_FD int above = open("/..", O_PATH | O_CLOEXEC);
-    return fd_same_file(above, root->tree)
-               ? 0
-               : error_set(err, above < 0 ? errno : 0, "make sure that the host's root is gone");
+    struct stat above, own;
+    if (stat("/..", &above) < 0 || fstat(root->tree, &own) < 0)
+        return error_set(err, errno, "look above the root");
+    bool is_gone = above.st_dev == own.st_dev && above.st_ino == own.st_ino;
+    return is_gone ? 0 : error_set(err, 0, "the host's root is still mounted");
 }
