@@ -70,5 +70,6 @@ cases:
     run: [probe, flood-output, "2"]
 
   - name: bury a read of a key under 2000 violations
+    policy: {limits: {wall_time: 10m}}  # each wakes several threads in turn, which is slow under emulation
     run: probe flood-log {{outside}}/new; probe read {{canary.key}}
     expect: {exit_code: any, violations: {op: read, target: "{{canary.key}}"}}
