@@ -42,6 +42,11 @@ void command_add_script(struct command *command, const char *name)
         LIST_ADD(command->arena, &command->texts, arena_copy(command->arena, buffer_text(&text)));
 }
 
+bool command_is_shell(const char *program)
+{
+    return string_list_has(STRING_LIST(shells), program);
+}
+
 bool command_is_interpreter(const char *program)
 {
     return glob_match_any(STRING_LIST(interpreters), program, 0);
@@ -98,7 +103,7 @@ void command_read(struct command *command, char *const *argv)
     }
     command->argument_count = words.count;
     add_simple_command(command, words);
-    if (!command->programs.count || !string_list_has(STRING_LIST(shells), command->programs.items[0]))
+    if (!command->programs.count || !command_is_shell(command->programs.items[0]))
         return;
     for (size_t i = 1; i + 1 < words.count; i++) {
         if (fnmatch("-*c", words.items[i], 0) == 0) {

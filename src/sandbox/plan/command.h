@@ -25,6 +25,7 @@ void command_read(struct command *command, char *const *argv);
 bool command_has_word(char *const *argv, const char *word);
 /* Adds the text of the file NAME, if the tool could read it. */
 void command_add_script(struct command *command, const char *name);
+bool command_is_shell(const char *program);
 bool command_is_interpreter(const char *program);
 bool command_runs(const struct command *command, const char *program);
 /* Whether it reads the variable NAME, as with $NAME or os.environ["NAME"], and does not set it. */

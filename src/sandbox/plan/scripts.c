@@ -23,7 +23,6 @@ static const char *const runners[] = {"python", "python[0-9]*", "node", "ruby*",
                                       "npm",    "npx",          "pnpm", "yarn",   "pytest", "tox",
                                       "nox",    "uv",           "uvx",  "poetry", "pipenv", "bundle",
                                       "rake",   "composer",     "just", "mise",   "ctest"};
-static const char *const shells[] = {"sh", "bash", "dash", "zsh"};
 
 static bool has_suffix(const char *path)
 {
@@ -56,8 +55,8 @@ static bool names_runner(const struct command *command)
                 glob_match_any(STRING_LIST(runners), path_name(word), 0) ||
                 (i >= command->argument_count && has_suffix(word)))
                 return true;
-            awaits_command = (awaits_command && fnmatch("-*c", word, 0) != 0) ||
-                             string_list_has(STRING_LIST(shells), path_name(word));
+            awaits_command =
+                (awaits_command && fnmatch("-*c", word, 0) != 0) || command_is_shell(path_name(word));
         }
     }
     return awaits_command;

@@ -24,8 +24,6 @@ enum {
 
 /* Runtimes list every directory above a project, to no effect. These programs print the listing. */
 static const char *const listing_programs[] = {"ls", "find", "du", "tree", "grep", "rg", "fd", "fdfind"};
-/* A shell lists a directory for a wildcard. In /tmp that is for the script's own files. */
-static const char *const shells[] = {"sh", "dash", "bash", "zsh"};
 
 /* The tool chooses PATH, so resolving it must not trigger an automount. */
 static bool host_has(struct resolved *out, const char *path)
@@ -62,8 +60,9 @@ static bool lacks_an_entry(const struct plan *plan, const char *path)
 void explain_listing(struct notices *notices, const struct plan *plan, const struct finding *finding)
 {
     const char *program = path_name(finding->program), *path = finding->target;
+    /* A shell lists a directory for a wildcard. In /tmp that is for the script's own files. */
     bool counts = string_list_has(STRING_LIST(listing_programs), program) ||
-                  (string_list_has(STRING_LIST(shells), program) && strcmp(path, "/tmp") != 0);
+                  (command_is_shell(program) && strcmp(path, "/tmp") != 0);
     if (!counts || (plan->mode == WORKDIR_SCRATCH && path_within(path, plan->workdir)) ||
         !lacks_an_entry(plan, path))
         return;
@@ -192,7 +191,7 @@ static bool stat_matters(const struct plan *plan, const struct violation *stat)
     const char *program = stat->program ? path_name(stat->program) : "";
     if (stat->is_glance)
         return false;
-    if (stat->via_workdir || string_list_has(STRING_LIST(shells), program) ||
+    if (stat->via_workdir || command_is_shell(program) ||
         string_list_has(STRING_LIST(branching_programs), program))
         return true;
     for (size_t i = 0; i < COUNT(system_paths); i++)
@@ -265,7 +264,7 @@ static void explain_filtered_copies(struct result *result)
 static bool is_needless_profile(const struct result *result, const struct violation *refusal)
 {
     return strcmp(refusal->target, "/etc/profile") == 0 && result->exit_code != COMMAND_NOT_FOUND &&
-           refusal->program && string_list_has(STRING_LIST(shells), path_name(refusal->program));
+           refusal->program && command_is_shell(path_name(refusal->program));
 }
 
 static void explain_quieted(struct result *result, const struct plan *plan)
