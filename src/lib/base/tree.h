@@ -8,7 +8,10 @@ enum {
     TREE_READ_ONLY = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV /* as ATTRIBUTES */
 };
 
-/* A new, detached file system of TYPE. OPTIONS are names and values in turn, then NULL. Never setuid. */
+/*
+ * A new, detached file system of TYPE. Never setuid. OPTIONS are names and values in turn, then NULL; a
+ * flag's value is NULL.
+ */
 int tree_create(const char *type, const char *const *options, unsigned attributes);
 /* A detached copy of PATH, under DIR, and of the mounts beneath it, all with ATTRIBUTES added. Never setuid.
  */

@@ -21,15 +21,9 @@ int tripwire_create(int *device)
     snprintf(user, sizeof user, "%u", getuid());
     snprintf(group, sizeof group, "%u", getgid());
     /* With default_permissions it is still a mask's mode that refuses, and not the supervisor. */
-    AUTO_FD int context = fsopen("fuse", FSOPEN_CLOEXEC);
-    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "fd", fd, 0) < 0 ||
-        fsconfig(context, FSCONFIG_SET_STRING, "rootmode", "40000", 0) < 0 ||
-        fsconfig(context, FSCONFIG_SET_STRING, "user_id", user, 0) < 0 ||
-        fsconfig(context, FSCONFIG_SET_STRING, "group_id", group, 0) < 0 ||
-        fsconfig(context, FSCONFIG_SET_FLAG, "default_permissions", NULL, 0) < 0 ||
-        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-        return -1;
-    return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | TREE_READ_ONLY);
+    const char *options[] = {
+        "fd", fd, "rootmode", "40000", "user_id", user, "group_id", group, "default_permissions", NULL, NULL};
+    return tree_create("fuse", options, TREE_READ_ONLY);
 }
 
 /* Without xino, a file in /tmp would have another device than its directory, and `du -x` would skip it. */

@@ -39,7 +39,7 @@ struct mask_watcher {
     int events;
     bool has_unwatched, has_replaced;
     LIST(struct watched_directory) directories; /* once there are `events`, by their watches */
-    json_t *known;                              /* their paths, as keys */
+    json_t *known;                              /* under a tripwire: their paths, as keys */
     struct string_list made;                    /* new ones, which have yet to be added */
 };
 
@@ -184,7 +184,7 @@ static void choose_directories(struct mask_watcher *watcher)
     struct watched_directory *all = watcher->directories.items;
     if (all)
         watcher->directories.count = path_sort_unique(all, watcher->directories.count, sizeof *all);
-    for (size_t i = 0; all && i < watcher->directories.count; i++)
+    for (size_t i = 0; all && watcher->mask_watch->has_tripwire && i < watcher->directories.count; i++)
         member_put(&watcher->known, all[i].path, json_true());
 }
 

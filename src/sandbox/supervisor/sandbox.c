@@ -167,7 +167,7 @@ struct filter_request sandbox_filter(const struct sandbox *sandbox, bool needs_r
     filter.traps.sysinfo = sandbox->plan.visible_memory != 0;
     if (sandbox->staging.layers)
         filter.also_watched |= 1U << CALL_RENAME;
-    filter.hears_reads = trigger_tripwire_suits(sandbox, &filter, needs_reads) && sandbox->jail->has_tripwire;
+    filter.hears_reads = sandbox->jail->has_tripwire && trigger_tripwire_suits(sandbox, &filter, needs_reads);
     return filter;
 }
 
