@@ -97,6 +97,7 @@ def quitter(jail, serve):
     """A server that closes with the request unread, once the tool has sent it."""
 
     def leave(visit):
+        visit.socket.recv(1, socket.MSG_PEEK)  # With nothing unread yet, its close would be no reset.
         wait_for(lambda: any(jail.base.rglob("sent")), "the tool to send")
 
     return serve(port=80, handler=leave)
