@@ -411,8 +411,9 @@ These differences remain, and *audit.trap_reads* removes them:
 - A thread that a debugger has asked for is not held while its call is judged. Of its misses in quick
   succession beneath one absent name, only the first is sure to be logged, and none if it is not dumpable.
 - Nothing is heard beneath a name in the jail's own space that the tool has made and then removed or
-  renamed, or that *filesystem.temporary* matches; nor of a name that the host makes after the
-  call has missed it.
+  renamed, or that *filesystem.temporary* matches.
+- A name that the host makes after the call has missed it, and that no *hide* pattern matches, is heard again within
+  a second; at once by a new program, unless the call has missed over 32 others.
 - A directory of the private home or _/tmp_ that has a grant mounted in it cannot be renamed, as in a session.
   One that the host has too is made anew to be renamed, which a process inside it notices.
 - overlayfs writes a line about *xino* to the kernel's log for each jail.

@@ -123,15 +123,17 @@ static void note_absent(struct lower_layer *layer, const char *path)
     pthread_mutex_unlock(&layer->lock);
 }
 
-bool lower_layer_is_outdated(struct lower_layer *layer)
+bool lower_layer_is_outdated(struct lower_layer *layer, bool is_thorough)
 {
     pthread_mutex_lock(&layer->lock);
-    bool is_outdated = atomic_exchange(&layer->has_lost_track, false);
+    bool is_outdated = is_thorough && layer->has_lost_track;
     for (void *at = json_object_iter(layer->absent); at && !is_outdated;
          at = json_object_iter_next(layer->absent, at))
         is_outdated = classify_host_type(&layer->host, json_object_iter_key(at), true) != 0;
-    if (is_outdated)
+    if (is_outdated) {
         json_object_clear(layer->absent);
+        layer->has_lost_track = false;
+    }
     pthread_mutex_unlock(&layer->lock);
     return is_outdated;
 }

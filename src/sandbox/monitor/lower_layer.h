@@ -47,9 +47,11 @@ struct lower_answer {
 /* It keeps no pointer into the plan of FILES. Both descriptors stay the caller's. */
 void lower_layer_init(struct lower_layer *out, const struct classifier *files, int own);
 struct lower_answer lower_layer_answer(struct lower_layer *layer, const struct fuse_request *request);
-/* Whether overlayfs remembers a miss that would now be news. If so, it is taken to be about to forget them
- * all. */
-bool lower_layer_is_outdated(struct lower_layer *layer);
+/*
+ * Whether overlayfs remembers a miss that would now be news; if IS_THOROUGH, or one of which track was lost.
+ * If so, it is taken to be about to forget them all.
+ */
+bool lower_layer_is_outdated(struct lower_layer *layer, bool is_thorough);
 /* From now on the absent PATH gives a plain ENOENT, without which the kernel would not create it. */
 void lower_layer_clear(struct lower_layer *layer, const char *path);
 /* Joins the directory that has just been made at PATH. It takes effect once overlayfs has forgotten that. */

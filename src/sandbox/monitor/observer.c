@@ -128,8 +128,10 @@ static void dispatch(void *owner, const struct seccomp_notif *request)
     enter(observer);
     /* No trapped read stands in for a mask here. A new program at least starts with every one in place. */
     if (has_tool_begun(observer, trapped.tid) && observer->hears_reads && trapped.call &&
-        trapped.call->kind == CALL_EXEC)
+        trapped.call->kind == CALL_EXEC) {
         mask_watch_catch_up(observer->mask_watch);
+        tripwire_follow_host(observer->tripwire, false);
+    }
     struct notify_reply reply = offer_to_clients(observer, &trapped);
     leave(observer);
     notify_send(observer->listener, request->id, reply);
@@ -182,6 +184,12 @@ static void take_heard(void *owner)
     }
 }
 
+static void on_tick(void *owner)
+{
+    struct observer *observer = owner;
+    tripwire_follow_host(observer->tripwire, true);
+}
+
 int observer_start(struct observer *observer, struct error *err)
 {
     for (const struct watched_call *call = syscalls_watched; call->name; call++) {
@@ -201,10 +209,13 @@ int observer_start(struct observer *observer, struct error *err)
         observer->workdir = arena_copy(&observer->arena, plan->workdir);
     observer->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     observer->ear = (struct ear){.marker = observer->marker, .receiver = observer->receiver};
-    if (observer->hears_reads)
+    struct receiver_hooks hooks = {.take = dispatch, .owner = observer};
+    if (observer->hears_reads) {
         hearing_add(&observer->tripwire->hearing, &observer->ear);
-    receiver_serve(observer->receiver,
-                   (struct receiver_hooks){dispatch, observer->hears_reads ? take_heard : NULL, observer});
+        hooks.woken = take_heard;
+        hooks.tick = on_tick;
+    }
+    receiver_serve(observer->receiver, hooks);
     return 0;
 }
 

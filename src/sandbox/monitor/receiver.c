@@ -11,6 +11,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/thread.h"
 
@@ -18,6 +19,7 @@
 #define SET_FLAGS _IOW('!', 4, uint64_t)
 
 enum {
+    TICK_US = 500 * 1000,
     STREAK_OF_ONE = 128,
     TURNS_FOR_HELP = 64 /* a shorter command is spared a second thread */
 };
@@ -107,10 +109,16 @@ static void *help(void *argument)
 static void serve_with_wakeups(struct receiver *receiver)
 {
     sigset_t waiting = thread_defer_interrupts();
+    uint64_t tick_us = clock_now_us() + TICK_US;
     for (bool goes_on = true; goes_on;) {
         struct pollfd ready = {.fd = receiver->listener, .events = POLLIN};
+        if (clock_now_us() >= tick_us) {
+            receiver->hooks.tick(receiver->hooks.owner);
+            tick_us = clock_now_us() + TICK_US;
+        }
         if (!receiver->is_woken)
-            goes_on = (ppoll(&ready, 1, NULL, &waiting) >= 0 || errno == EINTR) &&
+            goes_on = (ppoll(&ready, 1, &(struct timespec){.tv_nsec = TICK_US * 1000L}, &waiting) >= 0 ||
+                       errno == EINTR) &&
                       !(ready.revents & (POLLHUP | POLLNVAL));
         if (atomic_exchange(&receiver->is_woken, false))
             receiver->hooks.woken(receiver->hooks.owner);

@@ -12,6 +12,7 @@ struct receiver_hooks {
     /* Optional: after receiver_wake, before any later notification. Without it, two threads may `take` at
      * once. */
     void (*woken)(void *owner);
+    void (*tick)(void *owner); /* with `woken`: at least once a second */
     void *owner;
 };
 

@@ -137,9 +137,9 @@ static void forget_names(const struct tripwire *tripwire)
     jail_await_requests(tripwire->jail);
 }
 
-void tripwire_follow_host(struct tripwire *tripwire)
+void tripwire_follow_host(struct tripwire *tripwire, bool is_thorough)
 {
-    if (tripwire && lower_layer_is_outdated(&tripwire->layer))
+    if (tripwire && lower_layer_is_outdated(&tripwire->layer, is_thorough))
         forget_names(tripwire);
 }
 

@@ -40,8 +40,11 @@ int tripwire_start(struct tripwire **out, struct jail *jail, const struct classi
  * too. Beneath one that is simply made, overlayfs asks nothing. PARENT is the directory above it. Sets errno.
  */
 int tripwire_make_directory(struct tripwire *tripwire, int parent, const char *path, mode_t mode);
-/* TRIPWIRE may be NULL from here on. Before a session's call: names that the host has made will be heard. */
-void tripwire_follow_host(struct tripwire *tripwire);
+/*
+ * TRIPWIRE may be NULL from here on. A name that the tool has missed, and the host has since made, will be
+ * heard again. Unless IS_THOROUGH, that holds only for the first few that it missed.
+ */
+void tripwire_follow_host(struct tripwire *tripwire, bool is_thorough);
 /* Nothing is heard without a TRACER; set NULL before that is stopped. */
 void tripwire_listen(struct tripwire *tripwire, struct tracer *tracer);
 /* Afterwards a name that the kernel has not looked up yet gives ENOTCONN. The way to each mount stays open.

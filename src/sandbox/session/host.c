@@ -228,7 +228,7 @@ int session_host_before_call(struct session_call *call, struct string_list *envi
     if (review_follow(sandbox->review, sandbox->jail, err) < 0 || plan_call(call, err) < 0 ||
         renew_filter(call, err) < 0)
         return -1;
-    tripwire_follow_host(sandbox->tripwire);
+    tripwire_follow_host(sandbox->tripwire, true);
     *environment = call->plan.environment;
     return wake(session, err);
 }

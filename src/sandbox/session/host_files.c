@@ -51,7 +51,7 @@ static void make_way(const struct sandbox *sandbox, const char *path)
 {
     char above[PATH_MAX];
     AUTO_FD int parent = -1;
-    tripwire_follow_host(sandbox->tripwire);
+    tripwire_follow_host(sandbox->tripwire, true);
     sandbox->tripwire->is_classifying = true;
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         snprintf(above, sizeof above, "%.*s", (int)(slash - path), path);

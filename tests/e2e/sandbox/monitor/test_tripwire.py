@@ -217,6 +217,37 @@ def test_a_program_never_sees_a_secret_that_the_host_made_before_it_started(jail
     assert call.communicate(timeout=TIMEOUT)[0] == "ready\n"
 
 
+POLLS = """import os, sys, time
+for number in range(int(sys.argv[1])):
+    os.path.exists(f"/opt/absent{number}"), os.path.exists(os.path.expanduser(f"~/absent{number}"))
+while True:
+    try:
+        open(os.path.expanduser("~/late"))
+    except FileNotFoundError:
+        open("missed", "w").close()
+        time.sleep(0.01)
+"""
+
+
+@pytest.mark.parametrize("other_misses", [0, 100])
+def test_a_program_that_waits_for_a_name_is_heard_once_the_host_has_it(jail, other_misses):
+    options = ["--json", *jail.policy("audit: {on_violation: kill}")]
+    call = jail.start("run", *options, "--", "python3", "-ISc", POLLS, other_misses)
+    wait_for((jail.work / "missed").exists, "the first miss")
+    put(jail.home / "late", "")
+    result = Result(json.loads(call.communicate(timeout=TIMEOUT)[0]))
+    assert result.refused == [("filesystem", "read", f"{jail.home}/late")]
+
+
+def test_a_new_program_is_heard_at_once_on_a_name_that_the_host_has_just_made(jail):
+    script = "cat ~/late; touch missed; read -r _; cat ~/late"
+    call = jail.start("run", "--json", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    wait_for((jail.work / "missed").exists, "the first miss")
+    put(jail.home / "late", "")
+    result = Result(json.loads(call.communicate("\n", timeout=TIMEOUT)[0]))
+    assert counts(result) == {(f"{jail.home}/late", "cat"): 1}
+
+
 def test_in_a_session_each_call_gets_its_own_and_a_name_that_the_host_has_since_made(jail, session):
     waits = "until test -e go; do sleep .01; done; cat ~/.ssh/a"
     first = session.start("sh", "-c", f"touch began; {waits}", options=["--json"])
