@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -63,6 +64,23 @@ static int exec_init(int program, int control, const struct caller *caller, bool
     return error_set(err, errno, "start " INIT_PROGRAM);
 }
 
+/*
+ * Init makes its namespaces while the caller plans. A scheduler that packs processes together would have it
+ * wait for the caller's processor instead. Its affinity is as before when this returns.
+ */
+static int move_to_other_processor(pid_t init, struct error *err)
+{
+    cpu_set_t all, others;
+    int own = sched_getcpu();
+    if (own < 0 || sched_getaffinity(init, sizeof all, &all) < 0)
+        return 0;
+    others = all;
+    CPU_CLR((size_t)own, &others);
+    if (sched_setaffinity(init, sizeof others, &others) == 0 && sched_setaffinity(init, sizeof all, &all) < 0)
+        return error_set(err, errno, "give the jail its processors");
+    return 0;
+}
+
 int jail_spawn(struct jail *jail, const struct caller *caller, int cgroup, bool standard_allowlist,
                struct error *err)
 {
@@ -84,5 +102,5 @@ int jail_spawn(struct jail *jail, const struct caller *caller, int cgroup, bool 
         fd_send(theirs, &failure, sizeof failure, NULL, 0);
         _exit(1);
     }
-    return jail->pid < 0 ? -1 : 0;
+    return jail->pid < 0 ? -1 : move_to_other_processor(jail->pid, err);
 }
