@@ -11,7 +11,7 @@
 #define AUTO_DIR __attribute__((cleanup(fd_close_directory)))
 
 enum {
-    FD_PASS_MAX = 16
+    FD_PASS_MAX = 20
 };
 
 /* Closes *FD unless it is negative, and sets it to -1. Keeps errno. */

@@ -63,13 +63,12 @@ void *arena_alloc(struct arena *arena, size_t size)
     struct arena_block *block = arena->blocks;
     if (!block || block->used + padded > block->size) {
         size_t room = padded > BLOCK_SIZE ? padded : BLOCK_SIZE;
-        block = memory_alloc(sizeof *block + room);
-        block->next = arena->blocks;
-        block->size = room;
+        block = memory_alloc_raw(sizeof *block + room);
+        *block = (struct arena_block){.next = arena->blocks, .size = room};
         arena->blocks = block;
     }
     block->used += padded;
-    return block->data + block->used - padded;
+    return memset(block->data + block->used - padded, 0, padded);
 }
 
 char *arena_copy_n(struct arena *arena, const char *text, size_t length)

@@ -77,8 +77,9 @@ enum jail_handle {
     JAIL_MOUNTS,  /* of a staged workdir: the namespace, which keeps the jail's mounts once init has exited */
     JAIL_LAUNCHER, /* of a session: a socket */
     /* With INIT_TRIPWIRE. */
-    JAIL_FUSE, /* the device, of which init keeps no copy */
-    JAIL_OWN,  /* INIT_OWN_DIRECTORY */
+    JAIL_FUSE,  /* the device, of which init keeps no copy */
+    JAIL_LAYER, /* the root of that file system */
+    JAIL_OWN,   /* INIT_OWN_DIRECTORY */
     /* With INIT_STARTED. */
     JAIL_MARKER, /* in a session: the UTS namespace that the command's processes have, and no others */
     JAIL_PIDFD,  /* in a session: of the command's first process */

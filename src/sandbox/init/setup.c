@@ -115,6 +115,7 @@ static int lay_tripwire(struct init *init, struct error *err)
     for (size_t i = 0; i < JAIL_HANDLES; i++)
         handles[i] = -1;
     AUTO_FD int layer = tripwire_create(&handles[JAIL_FUSE]);
+    handles[JAIL_LAYER] = layer;
     handles[JAIL_OWN] = init->root.own;
     control_report((struct jail_report){.type = INIT_TRIPWIRE}, layer < 0 ? NULL : handles);
     fd_close(&handles[JAIL_FUSE]);

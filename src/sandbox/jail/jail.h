@@ -18,8 +18,8 @@ struct jail {
 #define JAIL_NONE                                                                                            \
     ((struct jail){.pidfd = -1,                                                                              \
                    .control = -1,                                                                            \
-                   .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}})
-_Static_assert(JAIL_HANDLES == 16, "JAIL_NONE names each handle");
+                   .handles = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}})
+_Static_assert(JAIL_HANDLES == 17, "JAIL_NONE names each handle");
 
 /*
  * Starts init, in CGROUP unless that is -1, and with STANDARD_ALLOWLIST under that filter. It enters its
@@ -34,7 +34,7 @@ bool jail_is_waiting(const struct jail *jail);
  * holds the network plan's, which are the caller's to close.
  */
 int jail_build(struct jail *jail, const struct jail_config *config, int *sockets, struct error *err);
-/* Next, if it `wants_tripwire`: fills JAIL_FUSE and JAIL_OWN, unless the host allows none. */
+/* Next, if it `wants_tripwire`: fills JAIL_FUSE, JAIL_LAYER and JAIL_OWN, unless the host allows none. */
 int jail_await_tripwire(struct jail *jail, const struct interruption *interruption, struct error *err);
 /* Waits until the jail is built, and fills `handles`. Only a session must call it. */
 int jail_await_built(struct jail *jail, const struct interruption *interruption, struct error *err);

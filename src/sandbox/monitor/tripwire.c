@@ -108,12 +108,22 @@ static void *run(void *argument)
     return NULL;
 }
 
+/* Init will look each of them up, and would wait for every answer. Meanwhile it is making the mount points.
+ */
+static void look_up_directories(const struct lower_layer *layer, int root)
+{
+    struct stat status;
+    for (size_t i = 0; i < layer->directories.count; i++)
+        fstatat(root, layer->directories.items[i].upper, &status, 0);
+}
+
 int tripwire_start(struct tripwire **out, struct jail *jail, const struct classifier *files,
                    struct error *err)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/ns/pid", jail->pid);
     AUTO_FD int device = fd_take(&jail->handles[JAIL_FUSE]), pid_namespace = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int layer_root = fd_take(&jail->handles[JAIL_LAYER]);
     if (pid_namespace < 0)
         return error_set(err, errno, "open the jail's PID namespace");
     struct tripwire *tripwire = *out = memory_alloc(sizeof *tripwire);
@@ -128,7 +138,11 @@ int tripwire_start(struct tripwire **out, struct jail *jail, const struct classi
     if (thread_start(&tripwire->thread, run, &launch, err) < 0)
         return -1;
     TEMP_FAILURE_RETRY(sem_wait(&launch.done));
-    return launch.error ? error_set(err, launch.error, "give the tripwire descriptors of its own") : 0;
+    if (launch.error)
+        return error_set(err, launch.error, "give the tripwire descriptors of its own");
+    fd_close(&device);
+    look_up_directories(&tripwire->layer, layer_root);
+    return 0;
 }
 
 static void forget_names(const struct tripwire *tripwire)

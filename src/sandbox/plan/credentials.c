@@ -7,7 +7,6 @@
 #include "lib/base/buffer.h"
 
 #define URL_ENDS " \t\r\n\"'<>"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
 /* clang-format off */
 /* Whole words of a name: "auth" is in "npmAuthIdent", and not in "author". */
@@ -63,7 +62,7 @@ bool credentials_named(const char *name)
 
 static bool is_token(const char *word, size_t length)
 {
-    for (size_t i = 0; i < COUNT(token_prefixes); i++) {
+    for (size_t i = 0; length > TOKEN_LENGTH && i < COUNT(token_prefixes); i++) {
         size_t size = strlen(token_prefixes[i]);
         if (length >= size + TOKEN_LENGTH && strncmp(word, token_prefixes[i], size) == 0)
             return true;
@@ -86,15 +85,25 @@ static bool has_password(const char *authority)
     return at && memchr(authority, ':', (size_t)(at - authority));
 }
 
+static size_t name_length(const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_' || text[length] == '.' ||
+           text[length] == '-')
+        length++;
+    return length;
+}
+
 bool credentials_within(const char *text)
 {
     const char *url_end = text;
     for (const char *word = text; *word;) {
-        size_t length = strspn(word, NAME_CHARACTERS);
+        size_t length = name_length(word);
         const char *end = word + length;
         /* A host or a package's scope may have any name. */
         bool is_key = word >= url_end && (word == text || word[-1] != '@');
-        if (is_token(word, length) || (is_key && takes_value(word, end) && has_credential_word(word, end)))
+        if (is_token(word, length) ||
+            (length && is_key && takes_value(word, end) && has_credential_word(word, end)))
             return true;
         if (strncmp(end, "://", 3) == 0 && has_password(end + 3))
             return true;
