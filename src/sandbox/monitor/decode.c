@@ -43,6 +43,7 @@ static void add_access(struct decoder *decoder, enum access_kind kind, int dir, 
     if (used && length)
         path[used++] = '/';
     memcpy(path + used, name, length + 1);
+    out->is_descriptor = !length;
     struct file_lookup *lookup = &out->lookups[out->access_count];
     lookup->is_valid = false;
     out->accesses[out->access_count++] =
@@ -126,7 +127,7 @@ void decode_call(struct decoded *out, const struct trapped_call *trapped)
     struct open_how how;
     struct msghdr message;
     out->access_count = out->open_flags = 0;
-    out->has_attempt = out->is_too_long = false;
+    out->has_attempt = out->is_descriptor = out->is_too_long = false;
 
     switch (call->kind) {
     case CALL_OPEN:

@@ -14,6 +14,7 @@ struct decoded {
     char paths[2][PATH_MAX];
     struct file_lookup lookups[2];
     uint64_t open_flags; /* of an open that has an access */
+    bool is_descriptor;  /* its one access is to an open file, whose path is link-free */
     bool is_too_long;    /* a path was left out that the kernel may yet resolve */
     bool has_attempt;
     struct connect_attempt attempt;

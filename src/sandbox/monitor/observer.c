@@ -105,6 +105,15 @@ static void leave(struct observer *observer)
     pthread_mutex_unlock(&observer->lock);
 }
 
+/* Nothing in scratch space refuses a change of an open file's attributes, and no client needs its path. */
+static void drop_needless_access(struct decoded *decoded, const struct plan *plan)
+{
+    const struct access *access = decoded->accesses;
+    if (decoded->access_count == 1 && decoded->is_descriptor && access->kind == ACCESS_METADATA &&
+        plan_mount_at(plan, access->path)->kind == MOUNT_SCRATCH && !plan_mask_at(plan, access->path))
+        decoded->access_count = 0;
+}
+
 static void dispatch(void *owner, const struct seccomp_notif *request)
 {
     struct observer *observer = owner;
@@ -126,6 +135,7 @@ static void dispatch(void *owner, const struct seccomp_notif *request)
     if (decoded.access_count == 1 && observer->workdir)
         lookup_ahead(observer->files->jail_root, observer->workdir, decoded.accesses);
     enter(observer);
+    drop_needless_access(&decoded, observer->files->plan);
     /* No trapped read stands in for a mask here. A new program at least starts with every one in place. */
     if (has_tool_begun(observer, trapped.tid) && observer->hears_reads && trapped.call &&
         trapped.call->kind == CALL_EXEC) {

@@ -90,6 +90,17 @@ threading.Thread(target=change).start()
 """
     result = jail.python(source, options=["--read", jail.outside])
     assert "Error" in result.err and result.refused == [("filesystem", "write", str(canary))]
+
+
+def test_a_change_by_descriptor_is_logged_for_a_grant_amid_scratch_space(jail):
+    (jail.home / "shown").write_text("")
+    source = """import os
+os.chdir(os.environ["HOME"])
+for name, flags in ("own", os.O_CREAT), ("shown", os.O_RDONLY):
+    os.fchmod(os.open(name, flags), 0o600)
+    print(name)"""
+    result = jail.python(source, options=["--read", jail.home / "shown"])
+    assert (result.out, result.refused) == ("own\n", [("filesystem", "write", f"{jail.home}/shown")])
     assert result["violations"][0]["pid"] == 2
 
 
