@@ -19,9 +19,10 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """These folders test what sits on top of the service or the manual, and has no code for one user alone."""
+    """These folders test what has no code for one user alone. A test of secrets needs root and the plain build."""
     for item in items:
-        if item.path.parent.name in ("clients", "flow", "manual", "mcp") and not item.get_closest_marker("heavy"):
+        is_shared = item.path.parent.name in ("clients", "flow", "gateway", "manual", "mcp", "service")
+        if is_shared and item.path.name != "test_secrets.py" and not item.get_closest_marker("heavy"):
             item.add_marker("twice")
 
 
