@@ -4,7 +4,6 @@ import itertools
 import json
 import select
 import subprocess
-from pathlib import Path
 
 from harness import TIMEOUT
 from node import node
@@ -32,11 +31,6 @@ def official(jail, era, script, options=(), user="undefined"):
 def audited(jail, slot=0):
     done = jail.cli("log", "--json", "--state", jail.home / f".local/state/tooljail/mcp/{slot}")
     return [json.loads(line) for line in done.stdout.splitlines()]
-
-
-def descendants(pid):
-    children = [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    return [*children, *(further for child in children for further in descendants(child))]
 
 
 class Raw:

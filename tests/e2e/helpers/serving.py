@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BIN, IS_ROOT, TIMEOUT, Result, wait_for
+from processes import descendants  # noqa: F401 (test_tripwire.py takes it from here)
 
 BUSY, KEY_REUSED, NOT_FOUND, NOT_PERMITTED, STORAGE_FAILED = range(-32001, -32006, -1)
 PARSE_ERROR, INVALID_REQUEST, UNKNOWN_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
@@ -185,8 +186,3 @@ def spare(service):
             return None
 
     return wait_for(ready, "a spare")
-
-
-def descendants(pid):
-    children = [int(each) for path in Path(f"/proc/{pid}/task").glob("*/children") for each in path.read_text().split()]
-    return children + [each for child in children for each in descendants(child)]

@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from harness import TIMEOUT
 
+# A call that leaves a process behind, and returns only when that can be found by its name.
+LEAVE_SLEEP = "sleep 1000 >/dev/null 2>&1 & until grep -qx sleep /proc/$!/comm; do :; done"
+
 
 class Session:
     def __init__(self, jail, name="s"):

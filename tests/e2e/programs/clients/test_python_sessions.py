@@ -176,7 +176,7 @@ def test_work_that_is_held_when_the_program_ends_is_named(jail):
 def test_a_private_service_ends_with_a_program_that_is_killed_though_a_fork_lives_on(jail):
     source = """
 session = adapter()
-sh(session, "sleep 600 &")
+sh(session, "sleep 600 & until grep -qx sleep /proc/$!/comm; do :; done")
 for lingers in (False, True):
     if not (child := os.fork()):
         sys.exit(lingers and sys.stdin.read() and 0)

@@ -7,8 +7,9 @@ import signal
 
 import pytest
 from harness import TIMEOUT, wait_for
-from mcp_client import META, MODERN, YES, Raw, audited, descendants, official, text
+from mcp_client import META, MODERN, YES, Raw, audited, official, text
 from node import needs_packages, needs_sdks
+from processes import descendants
 
 HOLD = "echo >>started; exec sleep 1000"
 

@@ -95,7 +95,7 @@ def test_postgresql_is_started_in_one_call_and_used_and_stopped_in_later_ones(mc
 def test_each_read_has_only_what_is_new_with_violations_and_the_exit(jail, mcp):
     (jail.work / ".env").write_text("canary")
     job = start(mcp, f"cd /tmp; cd - >&-; echo one; cat .env; {AWAIT_GO}; echo two; exit 3")
-    job.until(lambda: "workdir.secrets" in job.summaries and ".env" in job.output)
+    job.until(lambda: "workdir.secrets" in job.summaries and ".env: Permission denied\n" in job.output)
     assert text(job.use("read_job", wait_seconds=0)) == "Job 1 is running."
     (jail.work / "go").touch()
     job.until_end()

@@ -1,14 +1,15 @@
 """`tooljail mcp --session`: the shell's state, the file tools, and the session's start and end."""
 
+import contextlib
 import json
 import os
 import select
 import signal
-from pathlib import Path
 
 import pytest
 from harness import TIMEOUT, wait_for
-from mcp_client import Raw, audited, descendants, text
+from mcp_client import Raw, audited, text
+from processes import descendants, name_of
 
 
 @pytest.fixture
@@ -155,9 +156,11 @@ def test_what_an_idle_session_left_is_told_to_the_model_and_the_user(jail):
 def test_the_session_ends_with_the_server(mcp, end):
     mcp.run("setsid sleep 1000 &")
     mcp.tool("start_job", command="sleep 1000", wait_seconds=0)
-    pids = descendants(mcp.process.pid)
-    assert "sleep\n" in [Path(f"/proc/{pid}/comm").read_text() for pid in pids]
-    processes = [os.pidfd_open(pid) for pid in pids]
+    wait_for(lambda: [name_of(pid) for pid in descendants(mcp.process.pid)].count("sleep") == 2, "both to sleep")
+    processes = []
+    for pid in descendants(mcp.process.pid):
+        with contextlib.suppress(ProcessLookupError):  # The one that is made ahead for the next call does not stay.
+            processes.append(os.pidfd_open(pid))
     end(mcp)
     for process in processes:
         assert select.select([process], [], [], TIMEOUT)[0]

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from harness import Result, wait_for
-from serving import BUSY, INVALID_PARAMS, NOT_FOUND, NOT_PERMITTED, descendants, gated, replayed, sh
+from processes import descendants, name_of
+from serving import BUSY, INVALID_PARAMS, NOT_FOUND, NOT_PERMITTED, gated, replayed, sh, spare
 
 
 def kinds(result):
@@ -17,7 +18,7 @@ def kinds(result):
 
 
 def supervisor_of(service):
-    (pid,) = [pid for pid in service.supervisors() if Path(f"/proc/{pid}/comm").read_text() == "tooljail-sessn\n"]
+    (pid,) = [pid for pid in service.supervisors() if name_of(pid) == "tooljail-sessn"]
     return pid
 
 
@@ -304,6 +305,7 @@ def test_sessions_hold_no_descriptor_and_tools_keep_their_limit(service):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     client = service.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard)))
     assert client.run(**sh("ulimit -n"))["stdout"]["text"] == "256\n"
+    spare(service)
     before = service.descriptors()
     for name in "abc" * 5:
         assert client.run(**sh("cat; ulimit -n", session=name, stdin="x"))["stdout"]["text"] == "x256\n"

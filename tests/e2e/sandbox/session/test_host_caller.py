@@ -2,6 +2,7 @@
 
 from homes import installation, on_path, put, said, silent
 from repositories import REPOSITORY, configure
+from sessions import LEAVE_SLEEP
 
 
 def test_the_environment_is_that_of_a_fresh_call(jail, session):
@@ -54,7 +55,7 @@ def test_the_plans_notices_come_once_and_gits_with_each_call_of_git(jail, sessio
 
 
 def test_stopping_an_earlier_calls_process_is_ordinary_work(session):
-    silent(session.sh("sleep 1000 >/dev/null 2>&1 &"))
+    silent(session.sh(LEAVE_SLEEP))
     silent(session.run("pkill", "sleep"))
     assert "only the processes of this session" in said(session.run("pkill", "dockerd"), "not_visible")[0]
 

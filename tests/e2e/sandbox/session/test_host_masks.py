@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from harness import wait_for
 from homes import put, said, silent
+from processes import context_switches, descendants
 from repositories import REPOSITORY, configure
+from sessions import LEAVE_SLEEP
 
 TOKEN = "ghp_" + "a1B2" * 9
 SERVER = "sleep 1000 >/dev/null 2>&1 &"
@@ -59,7 +61,7 @@ def test_a_process_inside_a_directory_that_it_has_closed(jail, session):
 
 def test_a_protected_file_is_never_bare_while_a_process_runs(jail, session):
     npmrc = put(jail.work / ".npmrc", f"_authToken={TOKEN}\n")
-    silent(session.sh(SERVER, policy="workdir: {protect: [.npmrc]}"))
+    silent(session.sh(LEAVE_SLEEP, policy="workdir: {protect: [.npmrc]}"))
     npmrc.write_text("fund=false\n")
     assert "stays masked" in said(session.sh("pkill sleep; while pgrep sleep; do :; done"), "not_visible")[0]
     wait_for(lambda: session.sh("cat .npmrc").out == "fund=false\n", "the host's file")
@@ -267,9 +269,7 @@ def test_mounts_do_not_add_up(jail, session):
 
 def wakeups(pid):
     """Of the process and its children."""
-    tasks = list(Path(f"/proc/{pid}/task").iterdir())
-    own = [line for task in tasks for line in (task / "status").read_text().splitlines() if "ctxt_switches" in line]
-    return own + [wakeups(child) for task in tasks for child in (task / "children").read_text().split()]
+    return [context_switches(each) for each in (pid, *descendants(pid))]
 
 
 def test_an_idle_session_watches_nothing(jail, session):
@@ -282,7 +282,7 @@ def test_an_idle_session_watches_nothing(jail, session):
         return wakeups(session.pid) == before
 
     put(jail.work / ".env", "KEY=1\n")
-    session.sh(SERVER, options=["--audit", "off"]).clean()
+    session.sh(LEAVE_SLEEP, options=["--audit", "off"]).clean()
     wait_for(has_inotify, "the watch")
     session.sh("pkill sleep").clean()
     wait_for(lambda: not has_inotify(), "the watch's end")

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from harness import BIN, TIMEOUT, wait_for
-from sessions import Session
+from processes import descendants, name_of, read_proc
+from sessions import LEAVE_SLEEP, Session
 from terminal import Terminal
 
 
@@ -21,13 +22,6 @@ def kinds(result):
 
 def late(session, call):
     return next((each for each in session.ask("logs")["calls"] if each["id"] == call["id"]), None)
-
-
-def descendants(pid):
-    found = [
-        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-    ]
-    return [each for child in found for each in (child, *descendants(child))]
 
 
 @pytest.mark.kernel
@@ -125,7 +119,7 @@ def test_the_process_that_waits_for_the_next_call_is_not_seen_and_does_not_stay(
     for _ in range(3):
         assert session.run("ps", "-eo", "comm=").clean().split() == ["tooljail-init", "ps"]
     assert session.ask("ps")["processes"] == []
-    wait_for(lambda: Path(f"/proc/{descendants(session.pid)[-1]}/status").read_text().count("\nThreads:\t2"), "its end")
+    wait_for(lambda: "\nThreads:\t2" in read_proc(f"/proc/{descendants(session.pid)[-1]}/status"), "its end")
     assert session.run("true").clean() == "" and session.stop()["result"]["notices"] == []
 
 
@@ -152,7 +146,7 @@ def test_a_server_outlives_the_terminal_of_its_call(session):
 
 def test_a_violation_that_kills_ends_only_its_call(session):
     (session.jail.outside / "file").touch()
-    session.sh("sleep 1000 >/dev/null 2>&1 &", policy="audit: {on_violation: kill}").clean()
+    session.sh(LEAVE_SLEEP, policy="audit: {on_violation: kill}").clean()
     ended = session.sh(f"sleep 2000 & cat {session.jail.outside}/file; touch after")
     assert (ended["outcome"], ended.status) == ("violation", 137) and not (session.jail.work / "after").exists()
     assert session.run("pgrep", "-a", "sleep").clean().split()[1:] == ["sleep", "1000"]
@@ -177,7 +171,7 @@ def test_a_stop_lets_servers_end_and_keeps_what_is_left(session):
 
 def test_an_idle_session_ends_and_the_next_call_is_told(session):
     policy = "session: {idle_timeout: 300ms}"
-    first = session.sh("echo x > /tmp/kept; sleep 1000 >/dev/null 2>&1 & sleep 0.6", policy=policy)
+    first = session.sh(f"echo x > /tmp/kept; {LEAVE_SLEEP}; sleep 0.6", policy=policy)
     assert first["outcome"] == "exited"
     wait_for(lambda: '"ended"' in session.jail.cli("session", "list", "--json").stdout, "its end")
     second = session.run("cat", "/tmp/kept", policy=policy)
@@ -194,7 +188,7 @@ def test_kill_9_leaves_no_process_or_mount(session, victim):
     running = session.start("sh", "-c", "echo began; sleep 2000", options=["--result", "../result"])
     assert running.stdout.readline() == "began\n"
     pids = [session.pid, *descendants(session.pid)]
-    init = next(pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "tooljail-init\n")
+    init = next(pid for pid in pids if name_of(pid) == "tooljail-init")
     processes = [os.pidfd_open(pid) for pid in pids]
     assert len(processes) >= 4
     os.kill(init if victim == "init" else session.pid, signal.SIGKILL)
@@ -261,7 +255,7 @@ def test_calls_leave_no_descriptor_or_thread_behind(session):
 def test_where_less_can_be_watched_a_session_still_keeps_its_calls_apart(session, prefix, audit):
     session.jail.prefix = ["env", "ASAN_OPTIONS=detect_leaks=0", BIN / "tooljail-syscall", *prefix]
     (session.jail.outside / "canary").write_text("canary")
-    first = session.sh("sleep 1000 >/dev/null 2>&1 & echo began")
+    first = session.sh(f"{LEAVE_SLEEP}; echo began")
     assert (first.clean(), first["enforcement"]["audit"]) == ("began\n", audit)
     ended = session.sh("setsid sleep 2000 & sleep 3000", options=["--timeout", "500ms"])
     assert ended["limit"] == "wall_time"
@@ -271,6 +265,6 @@ def test_where_less_can_be_watched_a_session_still_keeps_its_calls_apart(session
 
 def test_two_sessions_share_nothing(session):
     other = Session(session.jail, "other")
-    session.sh("touch /tmp/mine ~/mine; sleep 1000 >/dev/null 2>&1 &").clean()
+    session.sh(f"touch /tmp/mine ~/mine; {LEAVE_SLEEP}").clean()
     look = "ls /tmp/mine ~/mine 2>/dev/null | wc -l; pgrep -c sleep"
     assert (session.sh(look).out, other.sh(look).out) == ("2\n1\n", "0\n0\n")

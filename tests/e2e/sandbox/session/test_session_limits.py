@@ -3,11 +3,11 @@
 import json
 import os
 import time
-from pathlib import Path
 
 import pytest
 from flood import LONG_ENOUGH_TO_BE_SEEN, MIB, UNTIL_KILLED, assert_ended_by, assert_refused_by, flood_command, verdicts
 from harness import IS_ROOT, wait_for
+from processes import context_switches
 from session_limits import await_file, finish, flood, late_verdicts, leave, limited, narrowed, on_host, owners, start
 
 HELD_BY = os.environ.get("TOOLJAIL_LIMITS", "watchdog")
@@ -194,16 +194,11 @@ def test_each_call_has_its_own_usage_also_while_it_runs(jail, session):
 def test_a_session_without_a_process_never_wakes(jail, session):
     limited(session, "memory: 64M, processes: 16, cpus: 0.5, disk: 8M, cpu_time: 5s, open_files: 64")
     session.sh("sleep 0.05 >/dev/null 2>&1 &").clean()
-    tasks = Path(f"/proc/{session.pid}/task")
-
-    def switches():
-        lines = [line for status in tasks.glob("*/status") for line in status.read_text().splitlines()]
-        return [line for line in lines if "ctxt_switches" in line]
 
     def is_still():
-        before = switches()
+        before = context_switches(session.pid)
         time.sleep(1.1)  # longer than any period of the watchdog's
-        return switches() == before
+        return context_switches(session.pid) == before
 
     time.sleep(0.2)
     assert any(is_still() for _ in range(5))
