@@ -25,6 +25,11 @@ def request_of(case):
     return head + random.Random(case["port"]).randbytes(case["up"])
 
 
+def part_size(case):
+    """How much of its body a response has that is cut short."""
+    return int((case["down"] - 1) * case["cut"])
+
+
 def without_chunking(body):
     data = b""
     while b"\r\n" in body:
@@ -35,18 +40,31 @@ def without_chunking(body):
     return data
 
 
-def receive(connection):
+def parse(data):
+    head, _, body = bytes(data).partition(b"\r\n\r\n")
+    return head, without_chunking(body) if b"chunked" in head else body
+
+
+def has_all_before_the_stall(case, data):
+    return not case["cut"] or (b"\r\n\r\n" in data and len(parse(data)[1]) >= part_size(case))
+
+
+def receive(connection, case):
     """The response as HTTP means it, since an inspecting gateway writes it anew; and how the connection ended."""
     data, end = bytearray(), "closed"
     try:
-        while more := connection.recv(1 << 16):
+        while True:
+            if case["server"] == "stalls" and has_all_before_the_stall(case, data):
+                connection.settimeout(STALL_SECONDS)
+            if not (more := connection.recv(1 << 16)):
+                break
             data += more
     except TimeoutError:
         end = "timeout"
     except (ConnectionError, ssl.SSLEOFError):
         end = "broken"
-    head, _, body = bytes(data).partition(b"\r\n\r\n")
-    return [head[:12].decode(), digest(without_chunking(body) if b"chunked" in head else body), end]
+    head, body = parse(data)
+    return [head[:12].decode(), digest(body), end]
 
 
 def run(case, context):
@@ -69,9 +87,7 @@ def run(case, context):
         if case["client"] == "half-closes":
             with contextlib.suppress(OSError):  # the reset may be there already, and recv tells of it
                 connection.shutdown(socket.SHUT_WR)
-        if case["server"] == "stalls":
-            connection.settimeout(STALL_SECONDS)
-        return receive(connection)
+        return receive(connection, case)
 
 
 if __name__ == "__main__":

@@ -137,7 +137,7 @@ def test_a_host_that_is_also_mocked_need_not_be_up(jail):
 
 def test_a_host_that_does_not_answer_times_out(jail, silent):
     target = f"a.test:{silent.getsockname()[1]}"
-    result = curl(jail, "--connect-timeout", "0.3", target, options=allow(target))
+    result = curl(jail, "--connect-timeout", "2", target, options=allow(target))
     assert result.status == 28
     assert failures(result) == [f"the connection to {target} failed: it had not answered when the tool gave up"]
 
@@ -223,13 +223,18 @@ def wait(name):
     open("before-" + name, "w")
     while not os.path.exists(name): time.sleep(.01)
 wait("first")
-with socket.create_server(("127.0.0.1", 8090 if {listens} else 8091)): wait("second")
+with socket.create_server(("127.0.0.1", 8090 if {listens} else 8091)) as server:
+    if {listens}:
+        open("before-second", "w")
+        server.accept()[0].sendall(b"!")
+    wait("second")
 wait("third")"""
     runner = jail.start("run", "--json", *jail.policy(network(publish=8090)), "--", "python3", "-c", source)
     for step in ("first", "second", "third"):
         wait_for((jail.work / f"before-{step}").exists, "the tool")
         if step == "second" and listens:
-            jail.host("bash -c ': >/dev/tcp/127.0.0.1/8090'; sleep .3")
+            with socket.create_connection(("127.0.0.1", 8090), TIMEOUT) as client:
+                assert client.recv(1) == b"!"
         else:
             with pytest.raises(ConnectionResetError), socket.create_connection(("127.0.0.1", 8090)) as client:
                 client.recv(1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import signal
 import socket
 import threading
@@ -9,12 +10,14 @@ import time
 
 import pytest
 from harness import TIMEOUT, wait_for
+from processes import descendants, read_proc
 from servers import FAR, bound, network, notices
 from terminal import Terminal
 
 ROUTES = {"plain": {}, "inspected": {"http": [{"host": "a.test"}]}, "slowed": {"bandwidth": "8MiB"}}
 HEAD = b"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: %d\r\n\r\n"
 SIZE = 1_500_000  # more than a server's kernel takes for it, and less than the jail's holds
+TIME_TO_SEND = "3s"  # a limit that leaves a busy host the time to start the jail, Python and the gateway
 
 
 def upload(size=SIZE, then=""):
@@ -46,6 +49,10 @@ def await_end_of_tool(jail):
     time.sleep(0.3)
 
 
+def has_live_init(runner):
+    return any(re.search(r"\(tooljail-init\) [^Z]", read_proc(f"/proc/{pid}/stat")) for pid in descendants(runner.pid))
+
+
 def test_a_slow_server_gets_all_of_twelve_megabytes(jail, serve):
     def read_slowly(visit):
         while more := visit.socket.recv(1 << 16):
@@ -72,7 +79,7 @@ def test_the_call_waits_for_a_server_that_reads_only_after_the_tool_has_exited(j
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_wall_time_ends_the_wait_and_fails_the_call(jail, hung, route):
-    result = jail.python(upload(), policy=policy(route, limits={"wall_time": "1500ms"}))
+    result = jail.python(upload(), policy=policy(route, limits={"wall_time": TIME_TO_SEND}))
     assert (result.status, result["limit"], result["exit_code"]) == (124, "wall_time", 0)
     assert "did not reach a.test:80: the call ended first" in notices(result, "not_delivered")[0]
     hung.wake.set()
@@ -81,7 +88,7 @@ def test_wall_time_ends_the_wait_and_fails_the_call(jail, hung, route):
 
 def test_wall_time_also_ends_the_wait_for_a_slow_link(jail, hung):
     hung.wake.set()
-    slow = json.dumps({"network": {"allow": "a.test", "bandwidth": "10KiB"}, "limits": {"wall_time": "1500ms"}})
+    slow = json.dumps({"network": {"allow": "a.test", "bandwidth": "10KiB"}, "limits": {"wall_time": TIME_TO_SEND}})
     result = jail.python(upload(200_000), policy=slow)
     assert (result.status, result["exit_code"]) == (124, 0) and notices(result, "not_delivered")
 
@@ -154,6 +161,7 @@ def test_the_response_to_an_earlier_request_excuses_no_loss(jail, serve):
     def answer_once(visit):
         visit.read(until=b"\r\n\r\n")
         visit.socket.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        visit.socket.recv(1, socket.MSG_PEEK)  # With nothing unread yet, its close would be no reset.
         wait_for((jail.work / "sent").exists, "the tool to send")
 
     serve(port=80, handler=answer_once)
@@ -196,9 +204,9 @@ def test_last_words_to_a_server_that_has_gone_are_no_loss(jail, serve, latency):
 
 
 def test_a_staged_call_that_lost_bytes_does_not_commit(jail, service, hung):
-    service.policy(policy(workdir={"mode": "staged"}, limits={"wall_time": "1500ms"}))
+    service.policy(policy(workdir={"mode": "staged"}))
     client = service.start()
-    lost = client.run(argv=["python3", "-c", upload()])
+    lost = client.run(argv=["python3", "-c", upload()], limits={"wall_time": TIME_TO_SEND})
     assert (lost["exit_status"], lost["changes"]["state"]) == (124, "discarded") and notices(lost, "not_delivered")
     assert not (service.root / "sent").exists()
     hung.wake.set()
@@ -210,6 +218,8 @@ def test_a_staged_call_that_lost_bytes_does_not_commit(jail, service, hung):
 def test_a_signal_ends_the_wait(jail, hung, number, then):
     runner = jail.start("run", "--json", *jail.policy(policy()), "--", "python3", "-c", upload(then=then))
     await_end_of_tool(jail)
+    if not then:  # or the signal could still be the tool's
+        wait_for(lambda: not has_live_init(runner), "the jail's end")
     runner.send_signal(number)
     result = json.loads(runner.communicate(timeout=TIMEOUT)[0])
     assert result["outcome"] == ("signaled" if then and number == signal.SIGINT else "canceled")
@@ -239,7 +249,7 @@ with socket.create_server(("127.0.0.1", 8090)) as server:
     open("ready", "w")
     server.accept()[0].sendall(bytes({SIZE}))
 open("sent", "w")"""
-    options = [*jail.policy(network(publish=8090)), *([] if reads else ["--timeout", "2s"])]
+    options = [*jail.policy(network(publish=8090)), *([] if reads else ["--timeout", TIME_TO_SEND])]
     runner = jail.start("run", *options, "--", "python3", "-c", source)
     wait_for((jail.work / "ready").exists, "the tool's server")
     with socket.create_connection(("127.0.0.1", 8090), TIMEOUT) as client:

@@ -6,6 +6,7 @@ For more of them: tests/e2e/run BUILD_DIR user sandbox/gateway/test_network_prop
 import contextlib
 import json
 import random
+import select
 import shlex
 import shutil
 import socket
@@ -13,8 +14,8 @@ import ssl
 import time
 
 import pytest
-from harness import PROJECT, wait_for
-from network_client import digest, request_of
+from harness import PROJECT, TIMEOUT, wait_for
+from network_client import digest, part_size, request_of
 from servers import FAR, Server, notices, reset
 
 FIRST_PORT, CASES = 7000, 24
@@ -63,7 +64,7 @@ def make_case(chance, port):
 def response_of(case, whole):
     """The head, and all of the body or a part."""
     body = random.Random(-case["port"]).randbytes(case["down"])
-    part = body if whole else body[: int((len(body) - 1) * case["cut"])]
+    part = body if whole else body[: part_size(case)]
     head = b"HTTP/1.1 200 OK\r\nConnection: close\r\n"
     if not whole and not case["cut"]:
         return b""
@@ -93,6 +94,7 @@ def play(visit, case, context):
     if server == "stops reading":
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)  # or its kernel may take it all
         visit.read(until=b"\r\n\r\n")
+        select.select([connection], [], [], TIMEOUT)  # With nothing unread yet, its close would be no reset.
         time.sleep(0.3)
         return
     if server in ("answers first", "half-closes"):

@@ -97,7 +97,7 @@ def test_an_installation_into_an_overlay_is_said_with_the_grant_that_works(jail,
     assert silent(jail.sh(script, policy=policy, options=grant)) == "" and os.listdir(prefix / "lib") != ["old"]
 
 
-@pytest.mark.parametrize("options", [["--timeout", "1s"], ["--mode", "staged", "--timeout", "1s"]])
+@pytest.mark.parametrize("options", [["--timeout", "2s"], ["--mode", "staged", "--timeout", "2s"]])
 def test_files_are_kept_after_a_timeout(jail, options):
     result = jail.sh("echo x > /tmp/a; sleep 60", options=options)
     assert result["limit"] == "wall_time" and kept(result, "/tmp/a").read_text() == "x\n"

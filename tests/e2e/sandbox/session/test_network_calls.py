@@ -56,7 +56,14 @@ def gateway_of(session):
 def hung(serve):
     """A server that reads nothing until `wake` is set, and then all, or with `leaves` nothing."""
     wake = threading.Event()
-    server = serve(port=80, handler=lambda visit: (wake.wait(TIMEOUT), server.leaves or visit.read()))
+
+    def handler(visit):
+        visit.socket.recv(1, socket.MSG_PEEK)  # With nothing unread yet, its close would be no reset.
+        wake.wait(TIMEOUT)
+        if not server.leaves:
+            visit.read()
+
+    server = serve(port=80, handler=handler)
     server.wake, server.leaves = wake, False
     yield server
     wake.set()
@@ -134,6 +141,8 @@ def test_many_calls_leave_the_gateway_and_the_supervisor_as_they_were(session, s
             result = session.run("curl", "-qs", "a.test", "no.test", "a.test:81", options=allow("a.test:80-81"))
             assert (result.out, targets(result), len(result["notices"])) == ("hello\n", ["no.test"], 1)
         session.ask("ps")
+
+    def descriptors():
         return [len(os.listdir(f"/proc/{pid}/fd")) for pid in (session.pid, gateway_of(session))]
 
     def switches():
@@ -144,8 +153,11 @@ def test_many_calls_leave_the_gateway_and_the_supervisor_as_they_were(session, s
         time.sleep(1.1)
         return switches() == asleep
 
-    before = use(3)
-    assert all(now <= then + 1 for now, then in zip(use(30), before, strict=True))
+    use(3)
+    time.sleep(1.2)  # The process that is made ahead is kept for a second.
+    before = descriptors()
+    use(30)
+    wait_for(lambda: all(now <= then + 1 for now, then in zip(descriptors(), before, strict=True)), f"{before} again")
     wait_for(sleeps_through_a_tick, "the idle gateway to have no timer")
 
 
@@ -175,7 +187,7 @@ def test_lost_bytes_fail_that_call_only(session, hung):
 
 def test_bytes_that_are_lost_after_the_time_limit_are_reported_late(session, hung):
     hung.leaves = True
-    result = session.python(UPLOAD, options=["--timeout", "1500ms", *allow("a.test")])
+    result = session.python(UPLOAD, options=["--timeout", "3s", *allow("a.test")])
     assert "still on their way" in notices(result, "not_delivered")[0]
     hung.wake.set()
     assert "did not reach a.test:80" in notices(late(session, result), "not_delivered")[0]

@@ -47,7 +47,7 @@ def test_a_time_limit_ends_processes_that_fork_and_exit_in_a_loop(jail, session)
     leave(session)
     before = on_host(jail)
     script = "trap '' TERM; for i in 1 2 3; do ./flood hop 20000; done; exec sleep 60"
-    result = session.sh(script, options=["--timeout", "300ms"])
+    result = session.sh(script, options=["--timeout", "2s"])
     assert (result["outcome"], result["limit"]) == ("limit", "wall_time")
     hops = (jail.work / "hops").stat().st_size
     later = session.run("sleep", "0.2")
