@@ -58,8 +58,10 @@ static int dispatch(struct init *init, struct jail_request request, const int *f
         return 1;
     case JAIL_MASK:
         return mask_late(&init->root, fds[0], request.value, err);
-    case JAIL_FORGET: /* The jail's own directories are all parts of the root's overlay. */
+    case JAIL_FORGET: /* All of the jail's own directories, and then the tripwire's, which they hold in use.
+                       */
         update_forget_names(init, "/");
+        update_forget_names(init, "/" INIT_PRIVATE_PATH "/" PRIVATE_DIRECTORY);
         return 0;
     case JAIL_PING:
         fd_send(fds[0], "", 1, NULL, 0);

@@ -50,11 +50,15 @@ const char *filter_listener_need(const struct policy *policy)
  * It goes before the rules, whose jumps are relative, which spares compiling them. It needs no check of the
  * ABI: every call of another goes to the listener anyway, to be refused.
  */
-static const struct sock_filter sysinfo_trap[] = {
-    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sysinfo, 0, 1),
-    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
-};
+static void add_trap(struct buffer *out, unsigned number)
+{
+    const struct sock_filter trap[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+    };
+    buffer_add(out, trap, sizeof trap);
+}
 
 static int add_rules(struct buffer *out, const struct filter_options *options, struct error *err)
 {
@@ -113,7 +117,9 @@ int filter_choose(struct filter_programs *out, const struct filter_request *requ
         options.watches_directories = request->traps.directories;
         add_kinds(&options, request->also_watched);
         if (request->traps.sysinfo)
-            buffer_add(&out->rules, sysinfo_trap, sizeof sysinfo_trap);
+            add_trap(&out->rules, SYS_sysinfo);
+        if (request->traps.fstatfs)
+            add_trap(&out->rules, SYS_fstatfs);
     }
     out->listens = level != WATCH_NOTHING;
     return add_rules(&out->rules, &options, err);

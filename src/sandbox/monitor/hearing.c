@@ -104,6 +104,14 @@ bool hearing_on_stop(void *owner, pid_t tid, uint64_t hold)
     return post(owner, heard);
 }
 
+bool hearing_is_reading(const struct hearing *hearing, pid_t tid)
+{
+    struct stopped_call call;
+    AUTO_FREE struct heard *heard =
+        tracee_blocked_call(tid, &call.number, call.arguments) ? create(hearing, tid, &call) : NULL;
+    return heard != NULL;
+}
+
 void hearing_on_untraced(struct hearing *hearing, pid_t tid)
 {
     struct stopped_call call;

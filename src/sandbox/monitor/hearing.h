@@ -43,6 +43,8 @@ void hearing_add(struct hearing *hearing, struct ear *ear);
 void hearing_remove(struct hearing *hearing, struct ear *ear);
 /* A hold's hook, whose owner is the struct hearing. */
 tracer_hold_hook hearing_on_stop;
+/* Whether a thread that waits for the tripwire's reply is known to be in a call that this covers. */
+bool hearing_is_reading(const struct hearing *hearing, pid_t tid);
 /* For a thread that waits for the tripwire's reply, and is not the tracer's to hold. */
 void hearing_on_untraced(struct hearing *hearing, pid_t tid);
 /* The next in the queue, or NULL; for the caller to free. If its thread is held, it has yet to be read. */

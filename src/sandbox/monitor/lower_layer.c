@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
-#include <sys/xattr.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/glob.h"
@@ -113,7 +112,7 @@ static struct lower_answer answer_mask(const struct fuse_request *request, uint6
     return (struct lower_answer){.reply = fuse_reply_file(request, file), .is_news = true};
 }
 
-static void note_absent(struct lower_layer *layer, const char *path)
+void lower_layer_note_absent(struct lower_layer *layer, const char *path)
 {
     pthread_mutex_lock(&layer->lock);
     if (json_object_size(layer->absent) < MOST_ABSENT)
@@ -123,19 +122,24 @@ static void note_absent(struct lower_layer *layer, const char *path)
     pthread_mutex_unlock(&layer->lock);
 }
 
-bool lower_layer_is_outdated(struct lower_layer *layer, bool is_thorough)
+json_t *lower_layer_list_absent(struct lower_layer *layer)
 {
     pthread_mutex_lock(&layer->lock);
-    bool is_outdated = is_thorough && layer->has_lost_track;
-    for (void *at = json_object_iter(layer->absent); at && !is_outdated;
-         at = json_object_iter_next(layer->absent, at))
-        is_outdated = classify_host_type(&layer->host, json_object_iter_key(at), true) != 0;
-    if (is_outdated) {
+    json_t *copy = json_copy(layer->absent);
+    pthread_mutex_unlock(&layer->lock);
+    return copy;
+}
+
+void lower_layer_drop_absent(struct lower_layer *layer, const char *path)
+{
+    pthread_mutex_lock(&layer->lock);
+    if (path) {
+        json_object_del(layer->absent, path);
+    } else {
         json_object_clear(layer->absent);
         layer->has_lost_track = false;
     }
     pthread_mutex_unlock(&layer->lock);
-    return is_outdated;
 }
 
 static struct lower_answer look_up(struct lower_layer *layer, const struct fuse_request *request)
@@ -156,17 +160,17 @@ static struct lower_answer look_up(struct lower_layer *layer, const struct fuse_
     uint64_t node = 0;
     if (found && (is_top || (parent && !found->is_top)))
         node = NODE_FIRST_DIRECTORY + (uint64_t)(found - layer->directories.items);
-    bool is_cleared = json_object_get(layer->cleared, path) != NULL;
+    absent.is_cleared = json_object_get(layer->cleared, path) != NULL;
     pthread_mutex_unlock(&layer->lock);
 
     if (node)
         return answer_directory(request, node);
-    if (!upper || is_cleared || strlen(path) >= PATH_MAX)
+    if (!upper || strlen(path) >= PATH_MAX)
         return absent;
-    if (lower_layer_guards(layer, path) || classify_host_type(&layer->host, path, true))
-        absent.is_news = absent.is_miss = upper_lacks(layer, upper);
-    else
-        note_absent(layer, path);
+    bool is_wanted = lower_layer_guards(layer, path) || classify_host_type(&layer->host, path, true);
+    absent.is_news = absent.is_miss = is_wanted && upper_lacks(layer, upper);
+    if (absent.is_miss || !is_wanted)
+        memcpy(absent.absent, path, strlen(path) + 1);
     return absent;
 }
 
@@ -194,20 +198,49 @@ void lower_layer_clear(struct lower_layer *layer, const char *path)
     pthread_mutex_unlock(&layer->lock);
 }
 
-int lower_layer_add_directory(struct lower_layer *layer, const char *path)
+bool lower_layer_is_cleared(struct lower_layer *layer, const char *path)
+{
+    pthread_mutex_lock(&layer->lock);
+    bool is_cleared = json_object_get(layer->cleared, path) != NULL;
+    pthread_mutex_unlock(&layer->lock);
+    return is_cleared;
+}
+
+int lower_layer_open_upper(struct lower_layer *layer, const char *path, int flags)
 {
     AUTO_ARENA struct arena arena = {0};
     char above[PATH_MAX];
     pthread_mutex_lock(&layer->lock);
     const struct lower_directory *parent = find_path(layer, path_parent(above, path));
-    const char *upper = parent && layer->directories.count < MOST_DIRECTORIES ? parent->upper : NULL;
-    if (upper)
+    const char *upper = parent ? path_join(&arena, parent->upper, path_name(path)) : NULL;
+    pthread_mutex_unlock(&layer->lock);
+    return upper ? fd_open(layer->own, upper, flags, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS) : -1;
+}
+
+bool lower_layer_add_directory(struct lower_layer *layer, const char *path)
+{
+    pthread_mutex_lock(&layer->lock);
+    bool has_room = layer->directories.count < MOST_DIRECTORIES;
+    if (has_room)
         add_path(layer, path);
     pthread_mutex_unlock(&layer->lock);
-    AUTO_FD int directory = upper ? fd_open(layer->own, path_join(&arena, upper, path_name(path)),
-                                            O_RDONLY | O_DIRECTORY, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS)
-                                  : -1;
-    return directory < 0 ? -1 : fremovexattr(directory, OVERLAY_OPAQUE);
+    return has_room;
+}
+
+void lower_layer_remove_directory(struct lower_layer *layer, const char *path, bool is_empty)
+{
+    const char *key;
+    json_t *index;
+    void *next;
+    pthread_mutex_lock(&layer->lock);
+    json_object_del(layer->indices, path);
+    json_object_foreach_safe(is_empty ? NULL : layer->indices, next, key, index)
+    {
+        if (path_within(key, path) && !layer->directories.items[json_integer_value(index)].is_top)
+            json_object_del(layer->indices, key);
+    }
+    pthread_mutex_unlock(&layer->lock);
+    lower_layer_clear(layer, path);
 }
 
 bool lower_layer_has(struct lower_layer *layer, const char *path)

@@ -7,6 +7,7 @@
 
 #include "lib/base/path.h"
 #include "sandbox/monitor/clients.h"
+#include "sandbox/monitor/mirror.h"
 #include "sandbox/monitor/seed.h"
 #include "sandbox/monitor/tracee.h"
 
@@ -53,6 +54,7 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
         /* These calls have no file or address for the rest to check. */
         {tracer_handle, observer->tracer},
         {sysinfo_handle, observer},
+        {fstatfs_handle, observer},
         /* The kernel fails such an open with EMFILE before it resolves the path. */
         {access_check_open_limit, observer},
         /* A secret that the host has just made has no mask yet. Nobody may open it for the tool. */
@@ -71,7 +73,6 @@ static struct notify_reply offer_to_clients(struct observer *observer, const str
         {hard_links_handle, observer->links},
         {observer->staging_client, observer->staging_owner},
         {moves_handle, observer->moves},
-        {own_names_handle, observer},
         /* Last, so that staging records the files as they were before the copy-up. */
         {overlay_rename_handle, observer},
     };
@@ -140,9 +141,11 @@ static void dispatch(void *owner, const struct seccomp_notif *request)
     if (has_tool_begun(observer, trapped.tid) && observer->hears_reads && trapped.call &&
         trapped.call->kind == CALL_EXEC) {
         mask_watch_catch_up(observer->mask_watch);
-        tripwire_follow_host(observer->tripwire, false);
+        mirror_catch_up(observer->tripwire, observer->files, false);
     }
     struct notify_reply reply = offer_to_clients(observer, &trapped);
+    if (reply.action == NOTIFY_CONTINUE && observer->tripwire && trapped.call)
+        reply = own_names_handle(observer, &trapped);
     leave(observer);
     notify_send(observer->listener, request->id, reply);
 }
@@ -197,7 +200,9 @@ static void take_heard(void *owner)
 static void on_tick(void *owner)
 {
     struct observer *observer = owner;
-    tripwire_follow_host(observer->tripwire, true);
+    enter(observer);
+    mirror_catch_up(observer->tripwire, observer->files, true);
+    leave(observer);
 }
 
 int observer_start(struct observer *observer, struct error *err)

@@ -1,16 +1,12 @@
-/* Has init copy a directory of an overlay up before a rename, which overlayfs would refuse. */
+/* Readies a directory of an overlay for a rename, which overlayfs would refuse. */
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "sandbox/jail/services.h"
 #include "sandbox/monitor/clients.h"
-
-static bool is_over_tripwire(const struct observer *observer, const char *path)
-{
-    const struct mount *mount = plan_mount_at(observer->files->plan, path);
-    return observer->tripwire && mount->kind == MOUNT_SCRATCH && strcmp(mount->path, path) != 0 &&
-           lower_layer_has(&observer->tripwire->layer, path);
-}
+#include "sandbox/monitor/mirror.h"
 
 /* It cannot be copied up. And on EXDEV, mv(1) would copy what is mounted there, and then remove it from the
  * host. */
@@ -21,27 +17,63 @@ static struct notify_reply refuse_as_pinned(const struct trapped_call *trapped, 
     return notify_logged(notify_return(-EBUSY));
 }
 
+/* Whether the kernel settles the call before overlayfs sees it. */
+static bool moves_nothing(const struct trapped_call *trapped, const struct resolved ends[2], uint64_t flags)
+{
+    const struct access *accesses = trapped->decoded->accesses;
+    char above[PATH_MAX];
+    if (ends[0].error || access_changes_dot(&accesses[0]) || access_changes_dot(&accesses[1]) ||
+        path_within(ends[0].path, ends[1].path) || path_within(ends[1].path, ends[0].path))
+        return true;
+    if (!ends[1].error)
+        return flags & RENAME_NOREPLACE ||
+               (!(flags & RENAME_EXCHANGE) &&
+                S_ISDIR(ends[0].status.st_mode) != S_ISDIR(ends[1].status.st_mode));
+    AUTO_FD int parent = resolve_open(trapped->files->jail_root, path_parent(above, ends[1].path));
+    return flags & RENAME_EXCHANGE || ends[1].error != ENOENT || parent < 0;
+}
+
+/* One that is in use stays in both layers, which overlayfs shows by a link count of 1. */
+static void release(const struct observer *observer, const char *path)
+{
+    struct stat status;
+    mirror_release(observer->tripwire, path, false);
+    AUTO_FD int directory = resolve_open(observer->files->jail_root, path);
+    if (fstat(directory, &status) == 0 && status.st_nlink == 1)
+        services_copy_up(observer->overlay, path);
+}
+
 struct notify_reply overlay_rename_handle(void *owner, const struct trapped_call *trapped)
 {
     const struct observer *observer = owner;
+    const struct plan *plan = trapped->files->plan;
     struct resolved ends[2];
     if (trapped->call->kind != CALL_RENAME || observer->overlay < 0 || trapped->decoded->access_count != 2)
         return notify_not_mine;
     for (size_t i = 0; i < COUNT(ends); i++)
         ends[i] = lookup_file(trapped->files, &trapped->decoded->accesses[i]);
-    if (plan_mount_at(trapped->files->plan, ends[0].path) !=
-        plan_mount_at(trapped->files->plan, ends[1].path))
+    const struct mount *mount = plan_mount_at(plan, ends[0].path);
+    uint64_t flags = trapped_argument(trapped, trapped->call->flags);
+    bool is_mirrored[] = {own_names_is_mirrored(observer, ends[0].path),
+                          own_names_is_mirrored(observer, ends[1].path)};
+    if (mount != plan_mount_at(plan, ends[1].path) || !(mount->staged || is_mirrored[0] || is_mirrored[1]) ||
+        moves_nothing(trapped, ends, flags))
         return notify_not_mine;
-    size_t moved = trapped_argument(trapped, trapped->call->flags) & RENAME_EXCHANGE ? 2 : 1;
+    size_t moved = flags & RENAME_EXCHANGE ? 2 : 1;
+    if (moved == 1 && S_ISDIR(ends[1].status.st_mode) && own_names_has_entries(observer, ends[1].path))
+        return notify_return(-ENOTEMPTY);
+    for (size_t i = 0; i < moved; i++)
+        if (is_mirrored[i] && plan_has_grant_beneath(plan, ends[i].path))
+            return refuse_as_pinned(trapped, ends[i].path);
     for (size_t i = 0; i < moved; i++) {
-        const char *path = ends[i].path;
-        if (!S_ISDIR(ends[i].status.st_mode))
-            continue;
-        bool is_own = is_over_tripwire(observer, path);
-        if (is_own && plan_has_grant_beneath(trapped->files->plan, path))
-            return refuse_as_pinned(trapped, path);
-        if (is_own || plan_mount_at(trapped->files->plan, path)->staged)
-            services_copy_up(observer->overlay, path);
+        if (is_mirrored[i])
+            release(observer, ends[i].path);
+        else if (mount->staged && S_ISDIR(ends[i].status.st_mode))
+            services_copy_up(observer->overlay, ends[i].path);
+    }
+    if (moved == 1 && is_mirrored[1]) {
+        mirror_release(observer->tripwire, ends[1].path, true);
+        lower_layer_note_absent(&observer->tripwire->layer, ends[1].path);
     }
     return notify_not_mine;
 }

@@ -9,8 +9,6 @@
 #include <unistd.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
-#include "sandbox/jail/update.h"
 
 /* NS_GET_PID_FROM_PIDNS, of Linux 6.11. */
 #define GET_OUR_PID _IOR(NSIO, 0x6, int)
@@ -41,12 +39,13 @@ const char *tripwire_obstacle(void)
 }
 
 /* Returns whether the asker can be given LOWER_LAYER_MISS. */
-static bool report(struct tripwire *tripwire, uint32_t jail_tid)
+static bool report(struct tripwire *tripwire, uint32_t jail_tid, bool only_reader)
 {
     pthread_mutex_lock(&tripwire->lock);
     bool is_listening = tripwire->tracer && jail_tid != INIT_PID, is_held = false;
     pid_t tid = is_listening && jail_tid ? ioctl(tripwire->pid_namespace, GET_OUR_PID, jail_tid) : -1;
     if (tid > 0 && tid != tripwire->unread_thread &&
+        (!only_reader || hearing_is_reading(&tripwire->hearing, tid)) &&
         !(is_held = tracer_hold(tripwire->tracer, tid, hearing_on_stop, &tripwire->hearing)))
         hearing_on_untraced(&tripwire->hearing, tid);
     pthread_mutex_unlock(&tripwire->lock);
@@ -65,10 +64,10 @@ static void serve(struct tripwire *tripwire)
         if (length < 0 || !fuse_parse(&request, bytes, (size_t)length))
             return;
         struct lower_answer answer = lower_layer_answer(&tripwire->layer, &request);
-        if (answer.is_news && report(tripwire, request.header.pid) && answer.is_miss)
+        if (answer.is_news && report(tripwire, request.header.pid, answer.is_cleared) && answer.is_miss)
             answer.reply = fuse_reply_code(&request, LOWER_LAYER_MISS);
-        else if (answer.is_miss)
-            tripwire->layer.has_lost_track = true;
+        else if (answer.absent[0])
+            lower_layer_note_absent(&tripwire->layer, answer.absent);
         if (answer.reply.header.len && write(tripwire->device, &answer.reply, answer.reply.header.len) < 0)
             return;
     }
@@ -143,37 +142,6 @@ int tripwire_start(struct tripwire **out, struct jail *jail, const struct classi
     fd_close(&device);
     look_up_directories(&tripwire->layer, layer_root);
     return 0;
-}
-
-static void forget_names(const struct tripwire *tripwire)
-{
-    jail_send(tripwire->jail, JAIL_FORGET, 0);
-    jail_await_requests(tripwire->jail);
-}
-
-void tripwire_follow_host(struct tripwire *tripwire, bool is_thorough)
-{
-    if (tripwire && lower_layer_is_outdated(&tripwire->layer, is_thorough))
-        forget_names(tripwire);
-}
-
-int tripwire_make_directory(struct tripwire *tripwire, int parent, const char *path, mode_t mode)
-{
-    struct stat above;
-    if (fstat(parent, &above) < 0)
-        return -1;
-    /* A supervisor that is root could write where the tool cannot. */
-    if ((above.st_mode & (S_IWUSR | S_IXUSR)) != (S_IWUSR | S_IXUSR))
-        return error_errno(EACCES);
-    lower_layer_clear(&tripwire->layer, path);
-    if (mkdirat(parent, path_name(path), S_IRWXU) < 0)
-        return -1;
-    bool has_joined = lower_layer_add_directory(&tripwire->layer, path) == 0;
-    /* A tool that swaps the name meanwhile only changes a mode of its own. */
-    int status = fchmodat(parent, path_name(path), mode | (above.st_mode & S_ISGID), AT_SYMLINK_NOFOLLOW);
-    if (has_joined)
-        forget_names(tripwire);
-    return status;
 }
 
 void tripwire_listen(struct tripwire *tripwire, struct tracer *tracer)

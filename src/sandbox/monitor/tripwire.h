@@ -35,17 +35,7 @@ const char *tripwire_obstacle(void);
 /* Serves the JAIL_FUSE of JAIL, and takes that. *OUT needs tripwire_free whether or not this succeeds. */
 int tripwire_start(struct tripwire **out, struct jail *jail, const struct classifier *files,
                    struct error *err);
-/*
- * Makes a directory at PATH, which has just given LOWER_LAYER_MISS, so that what is missed in it is heard
- * too. Beneath one that is simply made, overlayfs asks nothing. PARENT is the directory above it. Sets errno.
- */
-int tripwire_make_directory(struct tripwire *tripwire, int parent, const char *path, mode_t mode);
-/*
- * TRIPWIRE may be NULL from here on. A name that the tool has missed, and the host has since made, will be
- * heard again. Unless IS_THOROUGH, that holds only for the first few that it missed.
- */
-void tripwire_follow_host(struct tripwire *tripwire, bool is_thorough);
-/* Nothing is heard without a TRACER; set NULL before that is stopped. */
+/* TRIPWIRE may be NULL from here on. Nothing is heard without a TRACER; set NULL before that is stopped. */
 void tripwire_listen(struct tripwire *tripwire, struct tracer *tracer);
 /* Afterwards a name that the kernel has not looked up yet gives ENOTCONN. The way to each mount stays open.
  */

@@ -129,6 +129,7 @@ const struct watched_call syscalls_watched[] = {
     {"rt_sigtimedwait", CALL_WAIT, .timeout = 3},
     {"semtimedop", CALL_WAIT, .timeout = 4},
     {"sysinfo", .kind = CALL_SYSINFO},
+    {"fstatfs", .kind = CALL_FSTATFS},
     {.name = NULL},
 };
 
@@ -144,7 +145,7 @@ bool syscalls_takes_mark(const struct watched_call *call)
 
 enum watch_level syscalls_level(const struct watched_call *call)
 {
-    if (call->kind == CALL_LIST || call->kind == CALL_SYSINFO)
+    if (call->kind == CALL_LIST || call->kind == CALL_SYSINFO || call->kind == CALL_FSTATFS)
         return WATCH_LEVELS;
     if (call_has_destination(call->kind) || call->kind == CALL_DEBUG || call->kind == CALL_WAIT)
         return WATCH_NETWORK;

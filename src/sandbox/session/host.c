@@ -10,6 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "sandbox/jail/update.h"
+#include "sandbox/monitor/mirror.h"
 #include "sandbox/monitor/sweep.h"
 #include "sandbox/session/session.h"
 #include "sandbox/staging/recovery.h"
@@ -228,7 +229,7 @@ int session_host_before_call(struct session_call *call, struct string_list *envi
     if (review_follow(sandbox->review, sandbox->jail, err) < 0 || plan_call(call, err) < 0 ||
         renew_filter(call, err) < 0)
         return -1;
-    tripwire_follow_host(sandbox->tripwire, true);
+    mirror_catch_up(sandbox->tripwire, &sandbox->classifier, true);
     *environment = call->plan.environment;
     return wake(session, err);
 }

@@ -7,6 +7,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "sandbox/jail/update.h"
+#include "sandbox/monitor/mirror.h"
 #include "sandbox/plan/git_file.h"
 #include "sandbox/plan/update.h"
 #include "sandbox/session/host_masks.h"
@@ -51,13 +52,13 @@ static void make_way(const struct sandbox *sandbox, const char *path)
 {
     char above[PATH_MAX];
     AUTO_FD int parent = -1;
-    tripwire_follow_host(sandbox->tripwire, true);
+    mirror_catch_up(sandbox->tripwire, &sandbox->classifier, true);
     sandbox->tripwire->is_classifying = true;
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         snprintf(above, sizeof above, "%.*s", (int)(slash - path), path);
         AUTO_FD int found = resolve_open(sandbox->classifier.jail_root, above);
         if (found < 0 && errno == LOWER_LAYER_MISS)
-            tripwire_make_directory(sandbox->tripwire, parent, above, 0755);
+            mirror_make_directory(sandbox->tripwire, parent, above, 0755);
         fd_close(&parent);
         parent = resolve_open(sandbox->classifier.jail_root, above);
     }

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 from harness import BIN, IS_ROOT, TIMEOUT, Result, wait_for
-from processes import descendants  # noqa: F401 (test_tripwire.py takes it from here)
 
 BUSY, KEY_REUSED, NOT_FOUND, NOT_PERMITTED, STORAGE_FAILED = range(-32001, -32006, -1)
 PARSE_ERROR, INVALID_REQUEST, UNKNOWN_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602

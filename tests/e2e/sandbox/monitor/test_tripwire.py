@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import IS_ROOT, NO_TRIPWIRE, TIMEOUT, Result, wait_for
 from homes import put
-from serving import descendants
+from processes import descendants
 
 needs_tripwire = pytest.mark.skipif(NO_TRIPWIRE is not None, reason=str(NO_TRIPWIRE))
 TRAP = "audit: {trap_reads: true}"
@@ -136,6 +136,63 @@ def test_a_name_that_the_host_has_too_is_the_tools_to_make_move_and_remove(jail,
         (jail.home / f"name{number}").touch()
     result = run("python3", "-ISc", OWN_NAMES)
     assert result.clean() == "" and "files_left" not in [notice["kind"] for notice in result["notices"]]
+
+
+SAME = {
+    "a lock file": ("flock notes echo ok; flock notes echo again", "ok\nagain\n"),
+    "a read-only directory": (
+        "mkdir -p project/ro; touch project/ro/f; chmod 555 project/ro project; rename project moved; find moved",
+        "moved\nmoved/ro\nmoved/ro/f\n",
+    ),
+    "a directory in use": ("mkdir project; cd project; touch f; rename ../project ../moved; ls ../moved", "f\n"),
+    "a rename that fails": (
+        "mkdir -p project full/x; cd project; for to in full project none/x; do rename $PWD ../$to; done; touch g; ls",
+        "Directory not empty\nNo such file or directory\ng\n",
+    ),
+    "the read-only root": ("mkdir /srv/tests /srv/bin 2>&1 | grep -c Read-only", "2\n"),
+    "tail": (
+        "echo x >log; strace -e inotify_add_watch tail -f log 2>&1 | { grep -om1 inotify_add_watch; pkill -x tail; }",
+        "inotify_add_watch\n",
+    ),
+}
+RENAME = """cd; rename() { perl -e 'rename shift, shift or print "$!\\n"' "$@"; }; """
+
+
+@pytest.mark.parametrize("case", SAME)
+def test_the_jails_own_directories_work_as_plain_ones(run, case):
+    script, printed = SAME[case]
+    assert run("sh", "-c", RENAME + script, options=["--timeout", "30s"]).out == printed
+
+
+def test_a_directory_can_be_removed_when_no_inode_is_left(run):
+    script = "cd; mkdir -p .config/app full; n=0; while true >full/$((n += 1)); do :; done; rm -r .config && echo gone"
+    assert run("sh", "-c", script, policy="limits: {disk: 1M}").out == "gone\n"
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(
+    ("before", "name"),
+    [
+        ("mkdir .gem; rm -r .gem", ".gem/credentials"),
+        ("mkdir .gem; mv .gem other", ".gem/credentials"),
+        ("mkdir new; mv new .gem", ".gem/credentials"),
+        ("mkdir .gem new; mv -T new .gem", ".gem/credentials"),
+        ("mkdir -p new/gh; mv new .config", ".config/gh/hosts.yml"),
+        ("touch notes; rm notes", "notes"),
+        ("touch notes; mv notes other", "notes"),
+        ("touch $OLDPWD/f; ln $OLDPWD/f notes", "notes"),
+        ("rename none notes", "notes"),
+    ],
+)
+def test_a_name_that_the_tool_has_changed_is_still_heard(jail, run, before, name):
+    result = run("sh", "-c", f"{RENAME}{before}; head {name} {name}")
+    assert counts(result).get((f"{jail.home}/{name}", "head")) == 2
+
+
+def test_so_is_one_beneath_a_directory_that_the_jail_came_with(jail, run):
+    put(jail.home / ".config/git/config", "[user]\nname = a\n")
+    result = run("sh", "-c", "cd; rm -r .config && head .config/gh/hosts.yml")
+    assert counts(result) == {(f"{jail.home}/.config/gh/hosts.yml", "head"): 1}
 
 
 def test_moving_a_directory_above_a_write_grant_takes_nothing_from_the_host(jail, run):
