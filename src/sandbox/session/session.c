@@ -25,7 +25,8 @@ enum {
     SECOND_US = 1000 * 1000,
     LOCK_WAIT_US = 5 * 1000,
     DEFAULT_IDLE_MS = 3600 * 1000,
-    TRIM_US = SECOND_US,          /* from the last call to giving free memory back */
+    TRIM_US = SECOND_US, /* from the last call to giving free memory back */
+    REQUEST_WAIT_US = 10 * 1000 * 1000,
     GRACE_US = SECOND_US,         /* from SIGTERM to SIGKILL, and from there to killing init */
     DELIVERY_US = 10 * SECOND_US, /* for the gateway, and then for clients, to take what is left */
     OWN_EVENTS_MAX = 1000,
@@ -167,6 +168,16 @@ static bool has_running_call(const struct session *session)
     return false;
 }
 
+/* As that of the call which has started the session. */
+static bool is_request_coming(const struct session *session)
+{
+    const struct session_connection *connection;
+    TAILQ_FOREACH (connection, &session->connections, link)
+        if (!connection->has_request)
+            return true;
+    return poll(&(struct pollfd){session->claim->listener, POLLIN, 0}, 1, 0) > 0;
+}
+
 /* Sets the timer, and does what is due while no call runs. */
 static void watch_idleness(struct session *session)
 {
@@ -176,6 +187,8 @@ static void watch_idleness(struct session *session)
     session->timer.deadline_us = 0;
     if (has_running_call(session))
         return;
+    if (now >= end_us && is_request_coming(session))
+        end_us += REQUEST_WAIT_US;
     if (now >= end_us) {
         AUTO_JSON json_t *text = quantity_format_duration(timeout_ms);
         session_end(session, OUTCOME_CANCELED, "after %s without a call (session.idle_timeout)",

@@ -80,6 +80,12 @@ def test_a_call_that_meets_a_sessions_end_runs_once_with_all_of_its_input(jail):
     assert (jail.work / "all").read_text() == jail.host("seq 10 40")
 
 
+def test_a_session_waits_for_the_call_that_started_it(jail):
+    slowly = ["strace", "-o", "/dev/null", "-e", "inject=sendmsg:delay_enter=300ms"]
+    jail.prefix = ["env", "ASAN_OPTIONS=detect_leaks=0", *slowly]
+    assert sh(jail, "echo ran", *jail.policy("session: {idle_timeout: 20ms}")).out == "ran\n"
+
+
 def test_a_later_call_joins_or_names_the_same_policy(jail):
     (jail.outside / "file").write_text("granted\n")
     grant, cat = ["--read", jail.outside], f"cat {jail.outside}/file"
