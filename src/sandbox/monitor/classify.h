@@ -48,7 +48,9 @@ struct access {
     enum access_kind kind;
     const char *path; /* absolute, in the jail, not yet resolved */
     bool keeps_link;  /* a symbolic link at the end is not followed */
-    pid_t tid;        /* for /proc/self */
+    bool
+        may_exist; /* an ACCESS_CREATE by an open with no O_EXCL, which makes the target of a dangling link */
+    pid_t tid;     /* for /proc/self */
     bool makes_directory;
     bool lists;                 /* opens a directory to read it */
     struct file_lookup *lookup; /* or NULL */
@@ -56,7 +58,8 @@ struct access {
 
 static inline bool access_keeps_last(const struct access *access)
 {
-    return access->keeps_link || access->kind == ACCESS_CREATE || access_may_unlink(access->kind);
+    return access->keeps_link || (access->kind == ACCESS_CREATE && !access->may_exist) ||
+           access_may_unlink(access->kind);
 }
 
 struct classifier {

@@ -86,8 +86,10 @@ static void add_open(struct decoder *decoder, uint64_t flags)
     if (kind == ACCESS_READ && decoder->out->access_count)
         decoder->out->accesses[0].lists = flags & O_DIRECTORY;
     /* As flock(1) does: it creates the file if need be, and otherwise only reads it. */
-    if (kind == ACCESS_CREATE && !(flags & O_EXCL))
+    if (kind == ACCESS_CREATE && !(flags & O_EXCL)) {
+        decoder->out->accesses[0].may_exist = true;
         add_path(decoder, ACCESS_READ, call->dir, call->path, flags & O_NOFOLLOW);
+    }
 }
 
 static void add_address(struct decoder *decoder, enum call_kind kind, uint64_t address, uint64_t length)

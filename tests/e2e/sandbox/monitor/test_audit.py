@@ -92,6 +92,16 @@ threading.Thread(target=change).start()
     assert "Error" in result.err and result.refused == [("filesystem", "write", str(canary))]
 
 
+@pytest.mark.parametrize("level", ["full", "off"])
+@pytest.mark.parametrize("flags", ["os.O_RDONLY", "os.O_WRONLY"])
+def test_a_dangling_link_does_not_make_a_protected_name(jail, flags, level):
+    jail.host("git init -q")
+    source = f"import os; os.symlink('.git/commondir', 'link'); os.open('link', os.O_CREAT | {flags})"
+    result = jail.python(source, options=["--audit", level])
+    assert "PermissionError" in result.err and not (jail.work / ".git/commondir").exists()
+    assert result.refused == [("filesystem", "write", f"{jail.work}/.git/commondir")]
+
+
 def test_a_change_by_descriptor_is_logged_for_a_grant_amid_scratch_space(jail):
     (jail.home / "shown").write_text("")
     source = """import os
