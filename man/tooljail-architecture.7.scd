@@ -260,8 +260,10 @@ overlay. The lower layer is FUSE, so the kernel asks about each name that the ja
 . _hearing.c_ takes the call from the registers to the observer, which classifies it as it would a trapped
   one, and lets the thread go. So the log has each time, in order, and *on_violation: kill* is in time.
 
-Changes are still trapped. For one that makes such a name, _own_names.c_ has the layer answer ENOENT. A directory
-it makes itself, and adds to the layer, since overlayfs asks nothing beneath one that it has made.
+Changes are still trapped. For one that makes such a name, _own_names.c_ has the layer answer ENOENT, from then on,
+to any call but a read. overlayfs asks nothing beneath a directory that the layer lacks, and renames none that it has.
+So _mirror.c_ makes such a directory itself and adds it to the layer, and takes it out before it is renamed or
+removed. After that, and when a remembered ENOENT has become news, init has overlayfs forget its names.
 
 The thread that serves the layer never touches the overlay, whose locks the asker may hold. It
 alone has the device, in a descriptor table of its own: the observer makes requests too, and a

@@ -410,12 +410,16 @@ These differences remain, and *audit.trap_reads* removes them:
   second can take 20 ms. That is only by a program that was already running, or once the call has seen 4000 directories in those levels.
 - A thread that a debugger has asked for is not held while its call is judged. Of its misses in quick
   succession beneath one absent name, only the first is sure to be logged, and none if it is not dumpable.
-- Nothing is heard beneath a name in the jail's own space that the tool has made and then removed or
-  renamed, or that *filesystem.temporary* matches.
-- A name that the host makes after the call has missed it, and that no *hide* pattern matches, is heard again within
-  a second; at once by a new program, unless the call has missed over 32 others.
+- A name that the tool has failed to make, or that the host makes after the call has missed it, is heard again
+  within a second; at once by a new program, unless the call has missed over 32 others.
+- Of paths that no *hide* pattern matches, none is heard in a directory of the tool's that came by a rename,
+  that it made before the host did, or that *filesystem.temporary* matches.
 - A directory of the private home or _/tmp_ that has a grant mounted in it cannot be renamed, as in a session.
-  One that the host has too is made anew to be renamed, which a process inside it notices.
+  One that the host has too, and that is in use, is made anew to be renamed, which a process inside it notices.
+  Once such a one is renamed or removed, nothing is heard at its name.
+- Those places are an overlay. It has no device 0:0, RENAME_WHITEOUT or file handles. A directory that the host has too
+  has a link count of 1, and is made by the umask whatever the default ACL. *statfs*(2) names the overlay;
+  *fstatfs*(2) names tmpfs, or *tail -f* would poll.
 - overlayfs writes a line about *xino* to the kernel's log for each jail.
 
 # SIGNALS
