@@ -165,12 +165,11 @@ static struct lower_answer look_up(struct lower_layer *layer, const struct fuse_
 
     if (node)
         return answer_directory(request, node);
-    if (!upper || strlen(path) >= PATH_MAX)
+    if (!upper || strlen(path) >= PATH_MAX || !upper_lacks(layer, upper))
         return absent;
-    bool is_wanted = lower_layer_guards(layer, path) || classify_host_type(&layer->host, path, true);
-    absent.is_news = absent.is_miss = is_wanted && upper_lacks(layer, upper);
-    if (absent.is_miss || !is_wanted)
-        memcpy(absent.absent, path, strlen(path) + 1);
+    absent.is_news = absent.is_miss =
+        lower_layer_guards(layer, path) || classify_host_type(&layer->host, path, true);
+    memcpy(absent.absent, path, strlen(path) + 1);
     return absent;
 }
 

@@ -74,6 +74,14 @@ void mirror_release(struct tripwire *tripwire, const char *path, bool is_empty)
     forget_names(tripwire);
 }
 
+/* Each exec waits for this. What the kernel has cached takes one call, and can trigger no automount. */
+static bool host_has(const struct classifier *files, const char *path)
+{
+    AUTO_FD int cached =
+        fd_open(files->host_root, path, O_PATH | O_NOFOLLOW, RESOLVE_IN_ROOT | RESOLVE_CACHED);
+    return cached >= 0 || (errno != ENOENT && classify_host_type(files, path, true));
+}
+
 void mirror_catch_up(struct tripwire *tripwire, const struct classifier *files, bool is_thorough)
 {
     if (!tripwire)
@@ -83,7 +91,7 @@ void mirror_catch_up(struct tripwire *tripwire, const struct classifier *files, 
     AUTO_JSON json_t *absent = lower_layer_list_absent(layer);
     for (void *at = json_object_iter(absent); at; at = json_object_iter_next(absent, at)) {
         const char *path = json_object_iter_key(at);
-        if (!classify_host_type(files, path, true) && !lower_layer_is_cleared(layer, path))
+        if (!host_has(files, path) && !lower_layer_is_cleared(layer, path))
             continue;
         AUTO_FD int own = lower_layer_open_upper(layer, path, O_PATH | O_NOFOLLOW);
         is_outdated |= own < 0 || join_tree(tripwire, files, path, 0);
