@@ -401,7 +401,7 @@ Reads are trapped all the same where the tripwire would hear less:
 - The command looks as if it starts an interpreter, and the workdir has scripts. Only a trap shows which
   of them are imported, to be read for their variables. Of an interpreter that was not
   foreseen, only the script that it is given is read.
-- The call has a *seed* or *limits.open_files*, or is a round of *learn*.
+- The call has a *seed*, a kept *home* or *limits.open_files*, or is a round of *learn*.
 - The policy allows a connection, and settings outside the private home have lost a credential.
 
 These differences remain, and *audit.trap_reads* removes them:
@@ -415,7 +415,8 @@ These differences remain, and *audit.trap_reads* removes them:
 - Of paths that no *hide* pattern matches, none is heard in a directory of the tool's that came by a rename,
   that it made before the host did, or that *filesystem.temporary* matches.
 - A directory of the private home or _/tmp_ that has a grant mounted in it cannot be renamed, as in a session.
-  One that the host has too, and that is in use, is made anew to be renamed, which a process inside it notices.
+  One that the host has too, and that is in use, is made anew to be renamed. A process inside it,
+  a lock and an *inotify*(7) watch stay with the old one, which is removed.
   Once such a one is renamed or removed, nothing is heard at its name.
 - Those places are an overlay. It has no device 0:0, RENAME_WHITEOUT or file handles. A directory that the host has too
   has a link count of 1, and is made by the umask whatever the default ACL. *statfs*(2) names the overlay;

@@ -118,8 +118,10 @@ int filter_choose(struct filter_programs *out, const struct filter_request *requ
         add_kinds(&options, request->also_watched);
         if (request->traps.sysinfo)
             add_trap(&out->rules, SYS_sysinfo);
-        if (request->traps.fstatfs)
+        if (request->traps.tripwire) {
             add_trap(&out->rules, SYS_fstatfs);
+            add_trap(&out->rules, SYS_inotify_add_watch);
+        }
     }
     out->listens = level != WATCH_NOTHING;
     return add_rules(&out->rules, &options, err);

@@ -166,7 +166,7 @@ static enum access_verdict judge_absent(const struct resolved_access *query)
 {
     const char *path = query->file->path;
     enum access_kind kind = query->access->kind;
-    const struct mount *mount = plan_mount_at(query->plan, path);
+    const struct mount *mount = plan_space_at(query->plan, path);
     if (mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS)
         return VERDICT_NONE;
     struct stat parent;
@@ -259,9 +259,7 @@ static enum access_verdict judge_present(const struct resolved_access *query, co
     const struct mount *mount = plan_mount_at(plan, query->file->path);
     if (kind == ACCESS_READ && mount->lost_credential)
         return note_partial_view(query, FINDING_FILTERED_COPY);
-    /* Generated files and links are no mounts, but plain entries of their directory. */
-    if (mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK)
-        mount = plan_mount_at(plan, query->parent);
+    mount = plan_space_at(plan, query->file->path);
 
     /* A hidden file with no mask has appeared on the host since the jail was built. */
     const struct rule *hidden =

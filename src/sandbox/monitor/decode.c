@@ -146,6 +146,7 @@ void decode_call(struct decoded *out, const struct trapped_call *trapped)
     case CALL_WAIT:
     case CALL_SYSINFO:
     case CALL_FSTATFS:
+    case CALL_ADD_WATCH:
         break;
     case CALL_RENAME:
         add_path(&decoder, ACCESS_MOVE_FROM, call->dir, call->path, true);

@@ -20,6 +20,13 @@ static void forget_names(const struct tripwire *tripwire)
     jail_await_requests(tripwire->jail);
 }
 
+/* overlayfs does not count the subdirectories of such a one. */
+bool mirror_is_in_force(int directory)
+{
+    struct stat status;
+    return fstat(directory, &status) == 0 && status.st_nlink == 1;
+}
+
 /* Returns the tool's directory at PATH, or -1. It takes effect once overlayfs has forgotten that. */
 static int join(struct lower_layer *layer, const char *path)
 {
@@ -34,7 +41,7 @@ static int join(struct lower_layer *layer, const char *path)
 static bool join_tree(struct tripwire *tripwire, const struct classifier *files, const char *path, int depth)
 {
     if (depth == MAX_DEPTH || lower_layer_has(&tripwire->layer, path) ||
-        plan_mount_at(files->plan, path)->kind != MOUNT_SCRATCH ||
+        plan_space_at(files->plan, path)->kind != MOUNT_SCRATCH ||
         !lower_layer_guards(&tripwire->layer, path))
         return false;
     AUTO_ARENA struct arena arena = {0};
@@ -48,7 +55,7 @@ static bool join_tree(struct tripwire *tripwire, const struct classifier *files,
 
 int mirror_make_directory(struct tripwire *tripwire, int parent, const char *path, mode_t mode)
 {
-    struct stat above;
+    struct stat above, made;
     if (fstat(parent, &above) < 0)
         return -1;
     /* A supervisor that is root could write where the tool cannot. */
@@ -56,16 +63,23 @@ int mirror_make_directory(struct tripwire *tripwire, int parent, const char *pat
         return error_errno(EACCES);
     lower_layer_clear(&tripwire->layer, path);
     bool was_classifying = atomic_exchange(&tripwire->is_classifying, false);
-    int status = mkdirat(parent, path_name(path), S_IRWXU);
+    int status = mkdirat(parent, path_name(path), mode);
     tripwire->is_classifying = was_classifying;
-    if (status < 0)
+    if (status < 0 || fstatat(parent, path_name(path), &made, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    /* Our umask may differ. A tool that swaps the name meanwhile only changes a mode of its own. */
+    mode |= above.st_mode & S_ISGID;
+    if ((made.st_mode & ALLPERMS) != mode && fchmodat(parent, path_name(path), mode, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
     AUTO_FD int joined = join(&tripwire->layer, path);
-    /* A tool that swaps the name meanwhile only changes a mode of its own. */
-    status = fchmodat(parent, path_name(path), mode | (above.st_mode & S_ISGID), AT_SYMLINK_NOFOLLOW);
-    if (joined >= 0)
-        forget_names(tripwire);
-    return status;
+    if (joined < 0)
+        return 0;
+    forget_names(tripwire);
+    /* If another thread has opened it already, it must not turn into another inode later. */
+    AUTO_FD int found = openat(parent, path_name(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (!mirror_is_in_force(found))
+        lower_layer_remove_directory(&tripwire->layer, path, true);
+    return 0;
 }
 
 void mirror_release(struct tripwire *tripwire, const char *path, bool is_empty)

@@ -7,9 +7,11 @@
 
 #include "sandbox/monitor/tripwire.h"
 
+/* Whether overlayfs has DIRECTORY in both layers. One that is in use stays as it was found. */
+bool mirror_is_in_force(int directory);
 /* Makes a mirrored directory at PATH, which has just given LOWER_LAYER_MISS, in PARENT. Sets errno. */
 int mirror_make_directory(struct tripwire *tripwire, int parent, const char *path, mode_t mode);
-/* For a directory that is about to be removed or renamed. It takes no effect while that is in use. */
+/* For a directory that is about to be removed or renamed. */
 void mirror_release(struct tripwire *tripwire, const char *path, bool is_empty);
 /*
  * A name that got a plain ENOENT is heard again, if it would now be news, and a directory that has come there

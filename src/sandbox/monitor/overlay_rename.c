@@ -17,29 +17,44 @@ static struct notify_reply refuse_as_pinned(const struct trapped_call *trapped, 
     return notify_logged(notify_return(-EBUSY));
 }
 
+static bool is_locked(const struct classifier *files, const struct stat *directory)
+{
+    return directory->st_uid == files->uid && !(directory->st_mode & S_IWUSR);
+}
+
+static bool parent_allows_change(const struct classifier *files, const char *path, struct stat *status)
+{
+    char above[PATH_MAX];
+    AUTO_FD int parent = resolve_open(files->jail_root, path_parent(above, path));
+    return fstat(parent, status) == 0 && !is_locked(files, status);
+}
+
 /* Whether the kernel settles the call before overlayfs sees it. */
 static bool moves_nothing(const struct trapped_call *trapped, const struct resolved ends[2], uint64_t flags)
 {
     const struct access *accesses = trapped->decoded->accesses;
-    char above[PATH_MAX];
-    if (ends[0].error || access_changes_dot(&accesses[0]) || access_changes_dot(&accesses[1]) ||
-        path_within(ends[0].path, ends[1].path) || path_within(ends[1].path, ends[0].path))
+    struct stat parents[2];
+    if (ends[0].error || flags & ~(uint64_t)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return true;
-    if (!ends[1].error)
-        return flags & RENAME_NOREPLACE ||
-               (!(flags & RENAME_EXCHANGE) &&
-                S_ISDIR(ends[0].status.st_mode) != S_ISDIR(ends[1].status.st_mode));
-    AUTO_FD int parent = resolve_open(trapped->files->jail_root, path_parent(above, ends[1].path));
-    return flags & RENAME_EXCHANGE || ends[1].error != ENOENT || parent < 0;
+    for (size_t i = 0; i < 2; i++)
+        if (access_changes_dot(&accesses[i]) || path_within(ends[i].path, ends[!i].path) ||
+            !parent_allows_change(trapped->files, ends[i].path, &parents[i]))
+            return true;
+    /* Its ".." would change. */
+    if (parents[0].st_ino != parents[1].st_ino && is_locked(trapped->files, &ends[0].status) &&
+        S_ISDIR(ends[0].status.st_mode))
+        return true;
+    if (ends[1].error)
+        return flags & RENAME_EXCHANGE || ends[1].error != ENOENT;
+    return flags & RENAME_NOREPLACE ||
+           (!(flags & RENAME_EXCHANGE) && S_ISDIR(ends[0].status.st_mode) != S_ISDIR(ends[1].status.st_mode));
 }
 
-/* One that is in use stays in both layers, which overlayfs shows by a link count of 1. */
 static void release(const struct observer *observer, const char *path)
 {
-    struct stat status;
     mirror_release(observer->tripwire, path, false);
     AUTO_FD int directory = resolve_open(observer->files->jail_root, path);
-    if (fstat(directory, &status) == 0 && status.st_nlink == 1)
+    if (mirror_is_in_force(directory))
         services_copy_up(observer->overlay, path);
 }
 
@@ -52,11 +67,12 @@ struct notify_reply overlay_rename_handle(void *owner, const struct trapped_call
         return notify_not_mine;
     for (size_t i = 0; i < COUNT(ends); i++)
         ends[i] = lookup_file(trapped->files, &trapped->decoded->accesses[i]);
-    const struct mount *mount = plan_mount_at(plan, ends[0].path);
+    const struct mount *mount = plan_space_at(plan, ends[0].path);
     uint64_t flags = trapped_argument(trapped, trapped->call->flags);
     bool is_mirrored[] = {own_names_is_mirrored(observer, ends[0].path),
                           own_names_is_mirrored(observer, ends[1].path)};
-    if (mount != plan_mount_at(plan, ends[1].path) || !(mount->staged || is_mirrored[0] || is_mirrored[1]) ||
+    bool is_staged = mount->staged && (S_ISDIR(ends[0].status.st_mode) || S_ISDIR(ends[1].status.st_mode));
+    if (mount != plan_space_at(plan, ends[1].path) || !(is_staged || is_mirrored[0] || is_mirrored[1]) ||
         moves_nothing(trapped, ends, flags))
         return notify_not_mine;
     size_t moved = flags & RENAME_EXCHANGE ? 2 : 1;

@@ -50,7 +50,7 @@ static struct notify_reply prepare_creation(const struct observer *observer,
     if (parent < 0)
         return notify_continue;
     /* The kernel would fail on the name first. For a rename it looks at the mounts first. */
-    if (plan_mount_at(trapped->files->plan, path)->kind != MOUNT_SCRATCH)
+    if (plan_space_at(trapped->files->plan, path)->kind != MOUNT_SCRATCH)
         return access->kind == ACCESS_MOVE_TO ? notify_continue : notify_return(-EROFS);
     if (access->makes_directory && is_worth_hearing(observer, path) &&
         make_directory(observer, trapped, parent, path))
@@ -61,7 +61,7 @@ static struct notify_reply prepare_creation(const struct observer *observer,
 
 bool own_names_is_mirrored(const struct observer *observer, const char *path)
 {
-    const struct mount *mount = plan_mount_at(observer->files->plan, path);
+    const struct mount *mount = plan_space_at(observer->files->plan, path);
     return observer->tripwire && mount->kind == MOUNT_SCRATCH && strcmp(mount->path, path) != 0 &&
            lower_layer_has(&observer->tripwire->layer, path);
 }

@@ -73,6 +73,14 @@ const struct mount *plan_mount_at(const struct plan *plan, const char *path)
     return find_innermost(TABLE(plan->mounts), path);
 }
 
+const struct mount *plan_space_at(const struct plan *plan, const char *path)
+{
+    char parent[PATH_MAX];
+    const struct mount *mount = plan_mount_at(plan, path);
+    bool is_entry = mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK;
+    return is_entry ? plan_mount_at(plan, path_parent(parent, mount->path)) : mount;
+}
+
 const struct ruled_path *plan_mask_at(const struct plan *plan, const char *path)
 {
     return find_innermost(TABLE(plan->masks), path);

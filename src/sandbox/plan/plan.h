@@ -164,6 +164,8 @@ void plan_free(struct plan *plan);
 
 /* The innermost mount at or above the clean PATH. There always is one. */
 const struct mount *plan_mount_at(const struct plan *plan, const char *path);
+/* The same, but for a generated file or link, which is a plain entry, that of its directory. */
+const struct mount *plan_space_at(const struct plan *plan, const char *path);
 /* The innermost mask at or above PATH, or NULL. */
 const struct ruled_path *plan_mask_at(const struct plan *plan, const char *path);
 /* The pin at exactly PATH, or NULL. */

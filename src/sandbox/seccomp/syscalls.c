@@ -130,6 +130,7 @@ const struct watched_call syscalls_watched[] = {
     {"semtimedop", CALL_WAIT, .timeout = 4},
     {"sysinfo", .kind = CALL_SYSINFO},
     {"fstatfs", .kind = CALL_FSTATFS},
+    {"inotify_add_watch", .kind = CALL_ADD_WATCH},
     {.name = NULL},
 };
 
@@ -145,7 +146,8 @@ bool syscalls_takes_mark(const struct watched_call *call)
 
 enum watch_level syscalls_level(const struct watched_call *call)
 {
-    if (call->kind == CALL_LIST || call->kind == CALL_SYSINFO || call->kind == CALL_FSTATFS)
+    if (call->kind == CALL_LIST || call->kind == CALL_SYSINFO || call->kind == CALL_FSTATFS ||
+        call->kind == CALL_ADD_WATCH)
         return WATCH_LEVELS;
     if (call_has_destination(call->kind) || call->kind == CALL_DEBUG || call->kind == CALL_WAIT)
         return WATCH_NETWORK;

@@ -45,7 +45,7 @@ struct extra_traps {
     enum watch_level level; /* all that this level would */
     bool directories;       /* listing one, and entering one; and calls with `syscalls_mark` */
     bool sysinfo;           /* see monitor/sysinfo.c */
-    bool fstatfs;           /* see monitor/fstatfs.c */
+    bool tripwire;          /* CALL_FSTATFS and CALL_ADD_WATCH */
 };
 
 enum call_kind {
@@ -68,8 +68,9 @@ enum call_kind {
     /* These two are for the tracer, not the log. */
     CALL_DEBUG,   /* ptrace(2), where it makes a new tracee */
     CALL_WAIT,    /* only with a `timeout`, and only on x86-64, where the tracer can resume it */
-    CALL_SYSINFO, /* no level watches these two either */
+    CALL_SYSINFO, /* no level watches these three either */
     CALL_FSTATFS,
+    CALL_ADD_WATCH, /* it only has to wait while monitor/mirror.c gives a new directory another inode */
 };
 
 static inline bool call_opens(enum call_kind kind)

@@ -165,7 +165,7 @@ struct filter_request sandbox_filter(const struct sandbox *sandbox, bool needs_r
     if (plan_writes_to_host(&sandbox->plan))
         filter.traps.level = watch_union(filter.traps.level, WATCH_WRITES);
     filter.traps.sysinfo = sandbox->plan.visible_memory != 0;
-    filter.traps.fstatfs = sandbox->jail->has_tripwire;
+    filter.traps.tripwire = sandbox->jail->has_tripwire;
     if (sandbox->staging.layers)
         filter.also_watched |= 1U << CALL_RENAME;
     filter.hears_reads = sandbox->jail->has_tripwire && trigger_tripwire_suits(sandbox, &filter, needs_reads);

@@ -34,11 +34,12 @@ static bool has_unheard_copy(const struct plan *plan)
     return false;
 }
 
-/* An open that fails for the limit on descriptors looks nothing up. */
+/* An open that fails for the limit on descriptors looks nothing up. A kept home is not above the tripwire. */
 bool trigger_allows_tripwire(const struct policy *policy)
 {
     return policy->audit.level == AUDIT_FULL && !policy->audit.traps_reads && !policy->audit.logs_stat &&
-           policy->limits.open_files == UNLIMITED && !policy->seed.given && !tripwire_obstacle();
+           policy->limits.open_files == UNLIMITED && !policy->seed.given && !policy->home &&
+           !tripwire_obstacle();
 }
 
 bool trigger_tripwire_suits(const struct sandbox *sandbox, const struct filter_request *filter,

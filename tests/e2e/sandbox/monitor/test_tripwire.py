@@ -149,6 +149,10 @@ SAME = {
         "mkdir -p project full/x; cd project; for to in full project none/x; do rename $PWD ../$to; done; touch g; ls",
         "Directory not empty\nNo such file or directory\ng\n",
     ),
+    "a rename that is not permitted": (
+        "mkdir -p project ro/a/x; chmod 555 ro; cd project; rename $PWD ../ro/x; rename $PWD ../ro/a; touch g; ls",
+        "Permission denied\nPermission denied\ng\n",
+    ),
     "the read-only root": ("mkdir /srv/tests /srv/bin 2>&1 | grep -c Read-only", "2\n"),
     "tail": (
         "echo x >log; strace -e inotify_add_watch tail -f log 2>&1 | { grep -om1 inotify_add_watch; pkill -x tail; }",
@@ -162,6 +166,38 @@ RENAME = """cd; rename() { perl -e 'rename shift, shift or print "$!\\n"' "$@"; 
 def test_the_jails_own_directories_work_as_plain_ones(run, case):
     script, printed = SAME[case]
     assert run("sh", "-c", RENAME + script, options=["--timeout", "30s"]).out == printed
+
+
+def test_a_generated_file_can_be_made_again(jail, run):
+    put(jail.home / ".gitconfig", "[user]\nname = a\n")
+    script = "cd; mv .gitconfig g && mv g .gitconfig && rm .gitconfig && echo x >.gitconfig && cat .gitconfig"
+    assert run("sh", "-c", script).clean() == "x\n"
+
+
+WATCHER = """
+import ctypes, os, threading
+libc = ctypes.CDLL(None)
+os.chdir(os.environ["HOME"]), os.mkdir("many")
+events, names = libc.inotify_init(), [f"many/{number}".encode() for number in range(50)]
+watch = lambda name: libc.inotify_add_watch(events, name, 0x100)  # IN_CREATE
+watch(b"many")
+maker = threading.Thread(target=lambda: [os.mkdir(name) for name in names])
+maker.start()
+watches = [os.read(events, 32) and watch(name) for name in names]
+maker.join()
+print(watches == [watch(name) for name in names])
+"""
+
+
+def test_a_watch_on_a_directory_that_was_just_made_lasts(jail, run):
+    for number in range(50):
+        (jail.home / f"many/{number}").mkdir(parents=True)
+    assert run("python3", "-ISc", WATCHER).out == "True\n"
+
+
+def test_a_miss_in_a_kept_home_is_logged(jail):
+    result = jail.sh("cat ~/.ssh/a", options=["--home", jail.outside / "kept"])
+    assert result.refused == [("filesystem", "read", f"{jail.home}/.ssh/a")]
 
 
 def test_a_directory_can_be_removed_when_no_inode_is_left(run):
