@@ -19,20 +19,20 @@ and the workdir. It has no seccomp, Landlock, limits or log.
 :] *bwrap*
 :] *Ratio*
 |  tooljail run
-:  12.0 ms
-:  5.2 ms
-:  2.3
+:  10.2 ms
+:  4.9 ms
+:  2.1
 |  as root, with the tripwire
-:  16.1 ms
-:  5.0 ms
-:  3.2
+:  13.3 ms
+:  4.7 ms
+:  2.8
 |  the service, after 20 ms idle
-:  10.7 ms
-:  5.7 ms
-:  1.9
+:  10.1 ms
+:  5.6 ms
+:  1.8
 
 Each toolchain, cache and settings file that the host has takes a mount, and for root so does
-each entry of _/proc_. The tripwire takes 3 ms to set up. A call that inspects
+each entry of _/proc_. The tripwire takes 2 ms to set up. A call that inspects
 HTTP starts in 23 ms.
 
 The service has the supervisor, the namespaces and the allowlist ready. What is left
@@ -46,17 +46,17 @@ there lists them all and reads git's index, in 120 ms, and keeps that in the sta
 
 # SESSIONS
 
-Here bubblewrap takes 4.4 ms, and a bare exec 0.14 of that. With the tripwire, the ratios are within 0.01 of these.
+Here bubblewrap takes 4.5 ms, and a bare exec 0.14 of that. As root, with the tripwire, the ratios are 0.55, 0.40 and 0.71.
 
 [[ *true in a session*
 :] *Time*
 :] *Ratio*
 |  tooljail run --session
 :  2.6 ms
-:  0.59
+:  0.58
 |  over the service's socket
-:  1.9 ms
-:  0.43
+:  2.0 ms
+:  0.44
 |  tooljail run --session, beside a server
 :  3.3 ms
 :  0.74
@@ -79,37 +79,37 @@ Time over bubblewrap's:
 :] *full*, trap
 :] *writes*
 |  compile 12 of tooljail's files, two at a time
-:  1.11
+:  1.10
 :  1.38
-:  1.09
+:  1.07
 |  Python imports pip, pytest, requests and jsonschema
-:  1.05
-:  1.19
+:  1.04
+:  1.20
 :  1.02
 |  Node loads TypeScript, ESLint and webpack
 :  1.07
 :  1.15
-:  1.02
+:  1.04
 |  ripgrep over _node_modules_
-:  1.20
-:  3.5
+:  1.19
+:  3.6
 :  1.16
 |  *cp -a* of a package tree to _/tmp_
-:  3.2
-:  3.1
-:  2.6
+:  2.9
+:  2.8
+:  2.3
 |  200 pipelines, with *LANG* set
-:  1.48
+:  1.56
 :  2.2
-:  1.30
+:  1.31
 |  git status and clone
 :  2.1
 :  2.3
-:  1.8
+:  1.9
 |  *true*
-:  3.4
-:  2.7
-:  2.6
+:  3.0
+:  2.5
+:  2.4
 
 The workdir is a repository with no secret and no script.
 Each job's output is checked, but of *cp -a* only its status. That copy
@@ -147,7 +147,7 @@ at 11 MiB.
 
 # MEMORY AND SCALE
 
-Each of 500 sleeping jails takes 1.5 MiB (PSS) for its supervisor and init, and 0.025%
+Each of 500 sleeping jails takes 1.3 MiB (PSS) for its supervisor and init, and 0.025%
 of a processor: the watchdog wakes six times a second, to see *processes* in time.
 
 While a tool prints 1 GiB, the supervisor stays within 4.4 MiB resident. With
